@@ -1,0 +1,3 @@
+//! The macros of `resilient-tools`. Depend on that crate, which re-exports and documents them.
+
+#![forbid(unsafe_code)]

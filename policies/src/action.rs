@@ -1,0 +1,172 @@
+//! What a policy does about a fault.
+
+use std::fmt;
+use std::time::Duration;
+
+/// What a policy does about a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Action {
+    /// Run the body again at once.
+    Retry,
+    /// Run the body again after a wait that doubles each time.
+    Backoff(Backoff),
+    /// Run the body again after this wait.
+    Fixed(Duration),
+    /// Shrink the arguments and run again.
+    ReduceContext,
+    /// Take the next model and run again.
+    SwitchModel,
+    /// Answer from the fallback.
+    Fallback,
+    /// Return the error; the run goes on.
+    Fail,
+    /// Return the error, and tell the run to leave this step out.
+    Skip,
+    /// Return the error, and tell the run to revise this step.
+    Replan,
+    /// Return the error, and halt the run until a person resumes it.
+    Handoff,
+    /// Return the error, and halt the run for good.
+    Terminate,
+}
+
+impl Action {
+    /// The action's word in a policy, without its arguments.
+    #[must_use]
+    pub const fn name(self) -> &'static str {
+        match self {
+            Action::Retry => "retry",
+            Action::Backoff(_) => "backoff",
+            Action::Fixed(_) => "fixed",
+            Action::ReduceContext => "reduce_context",
+            Action::SwitchModel => "switch_model",
+            Action::Fallback => "fallback",
+            Action::Fail => "fail",
+            Action::Skip => "skip",
+            Action::Replan => "replan",
+            Action::Handoff => "handoff",
+            Action::Terminate => "terminate",
+        }
+    }
+
+    /// Whether the action repeats the same request: `retry`, `backoff` or `fixed`.
+    #[must_use]
+    pub const fn is_retry(self) -> bool {
+        matches!(self, Action::Retry | Action::Backoff(_) | Action::Fixed(_))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A wait that doubles from a base up to a cap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Backoff {
+    base: Duration,
+    cap: Duration,
+    jitter: Jitter,
+}
+
+impl Backoff {
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn new(base: Duration, cap: Duration, jitter: Jitter) -> Backoff {
+        Backoff { base, cap, jitter }
+    }
+
+    /// The first wait, before jitter.
+    #[must_use]
+    pub const fn base(self) -> Duration {
+        self.base
+    }
+
+    /// The longest wait.
+    #[must_use]
+    pub const fn cap(self) -> Duration {
+        self.cap
+    }
+
+    /// How the waits are spread.
+    #[must_use]
+    pub const fn jitter(self) -> Jitter {
+        self.jitter
+    }
+
+    /// Wait number `k`, from 0, before jitter: `min(cap, base * 2^k)`.
+    #[must_use]
+    pub fn wait(self, k: u32) -> Duration {
+        let doubled = self.base.as_nanos().saturating_mul(1 << k.min(127));
+        Duration::from_nanos_u128(doubled.min(self.cap.as_nanos()))
+    }
+
+    /// The shortest and longest that wait `k` can be with jitter, given the wait before it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn bounds(self, k: u32, previous: Duration) -> (Duration, Duration) {
+        let wait = self.wait(k);
+        match self.jitter {
+            Jitter::None => (wait, wait),
+            Jitter::Full => (Duration::ZERO, wait),
+            Jitter::Equal => (wait / 2, wait),
+            Jitter::Decorrelated => {
+                let longest = previous.max(self.base).saturating_mul(3);
+                (self.wait(0), longest.min(self.cap))
+            }
+        }
+    }
+}
+
+/// How waits are spread, so that callers who failed together do not return together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Jitter {
+    /// `no_jitter`: the wait itself.
+    #[default]
+    None,
+    /// `full_jitter`: uniform from zero to the wait.
+    Full,
+    /// `equal_jitter`: uniform from half the wait to the wait.
+    Equal,
+    /// `decorrelated_jitter`: uniform from the base to three times the last wait, within the cap.
+    Decorrelated,
+}
+
+/// An action, and how often it is taken before its row goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    action: Action,
+    times: u32,
+}
+
+impl Step {
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn new(action: Action, times: u32) -> Step {
+        Step { action, times }
+    }
+
+    /// What is done.
+    #[must_use]
+    pub const fn action(self) -> Action {
+        self.action
+    }
+
+    /// How often it is done; 1 for an action that takes no count.
+    #[must_use]
+    pub const fn times(self) -> u32 {
+        self.times
+    }
+}
+
+/// The row of a table that a fault falls in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row<'a> {
+    /// Tells the row from the others of its table, since each counts for itself.
+    pub id: u16,
+    /// What to do, in order.
+    pub steps: &'a [Step],
+}

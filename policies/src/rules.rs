@@ -1,0 +1,98 @@
+//! The values of options and settings, once parsed and checked.
+
+use std::time::Duration;
+
+/// The longest duration that the language accepts: 30 days.
+pub const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// When a breaker opens, and for how long: `3/30s` or `50% of 20/30s`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BreakerRule {
+    /// The failed calls in a row that open it or, with `percent`, the calls that it looks back on.
+    pub calls: u32,
+    /// The share of those calls, from 1 to 100, that must have failed.
+    pub percent: Option<u8>,
+    /// How long it stays open.
+    pub cool_down: Duration,
+}
+
+/// When a repeated call is refused: `3, same_result, within 5m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GuardRule {
+    /// The repeat that is refused.
+    pub repeats: u32,
+    /// Whether a changed result is progress.
+    pub same_result: bool,
+    /// How long a call is remembered.
+    pub within: Duration,
+}
+
+/// How often attempts may start: `10/s`, `100/5m, burst 10`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RateRule {
+    /// The attempts in each period.
+    pub calls: u32,
+    /// The period.
+    pub per: Duration,
+    /// How many may start together after a quiet spell; 1 unless given.
+    pub burst: u32,
+}
+
+/// How many attempts may run at once: `8`, `8, queue 100`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConcurrencyRule {
+    /// The attempts that run together.
+    pub limit: u32,
+    /// The calls that may wait for a place; 1,000 unless given.
+    pub queue: u32,
+}
+
+/// What a table or an attribute says about the call as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// The most times the body runs.
+    pub attempts: Option<u32>,
+    /// The limit on one attempt.
+    pub timeout: Option<Duration>,
+    /// The limit on the call, waits included.
+    pub deadline: Option<Duration>,
+    /// The longest server hint worth waiting for.
+    pub max_retry_after: Option<Duration>,
+    /// The tool's own breaker.
+    pub breaker: Option<BreakerRule>,
+}
+
+impl Settings {
+    /// Nothing set.
+    pub const NONE: Settings = Settings {
+        attempts: None,
+        timeout: None,
+        deadline: None,
+        max_retry_after: None,
+        breaker: None,
+    };
+
+    /// These settings, with `other` filling in what they leave out.
+    #[must_use]
+    pub const fn or(self, other: Settings) -> Settings {
+        const fn or<T: Copy>(first: Option<T>, second: Option<T>) -> Option<T> {
+            if first.is_some() { first } else { second }
+        }
+        Settings {
+            attempts: or(self.attempts, other.attempts),
+            timeout: or(self.timeout, other.timeout),
+            deadline: or(self.deadline, other.deadline),
+            max_retry_after: or(self.max_retry_after, other.max_retry_after),
+            breaker: or(self.breaker, other.breaker),
+        }
+    }
+
+    /// The longest server hint worth waiting for: a minute unless set.
+    #[must_use]
+    pub const fn longest_hint(&self) -> Duration {
+        match self.max_retry_after {
+            Some(limit) => limit,
+            None => Duration::from_secs(60),
+        }
+    }
+}

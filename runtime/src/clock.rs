@@ -1,0 +1,49 @@
+//! The one clock: tokio's, which is monotonic and which tests can pause.
+
+use std::ops::Add;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// A moment, small enough for an atomic. It is signed because a paused clock can stand before the
+/// origin. Arithmetic saturates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Time(pub(crate) i64);
+
+impl Time {
+    pub(crate) const NEVER: Time = Time(i64::MAX);
+    pub(crate) const LONG_AGO: Time = Time(i64::MIN);
+
+    pub(crate) fn now() -> Time {
+        let (origin, now) = (*ORIGIN, Instant::now());
+        match now.checked_duration_since(origin) {
+            Some(after) => Time(nanos(after)),
+            None => Time(-nanos(origin - now)),
+        }
+    }
+
+    /// The time from `earlier` to this moment, or zero if it is not earlier.
+    pub(crate) fn since(self, earlier: Time) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
+    pub(crate) fn instant(self) -> Instant {
+        let offset = Duration::from_nanos(self.0.unsigned_abs());
+        if self.0 >= 0 { *ORIGIN + offset } else { ORIGIN.checked_sub(offset).unwrap_or(*ORIGIN) }
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, wait: Duration) -> Time {
+        Time(self.0.saturating_add(nanos(wait)))
+    }
+}
+
+fn nanos(duration: Duration) -> i64 {
+    duration.as_nanos().try_into().unwrap_or(i64::MAX)
+}

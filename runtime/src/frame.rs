@@ -1,0 +1,122 @@
+//! What an attempt and the calls inside it know of each other.
+//!
+//! A call puts its frame in a thread-local for as long as its body runs or is being polled, and
+//! takes it back afterwards. So the frame follows the body through any executor, and never crosses
+//! a `spawn`.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use crate::Kind;
+use crate::clock::Time;
+
+/// The body runs inside a [`Run`](crate::Run).
+pub(crate) const IN_RUN: u8 = 1;
+/// The body runs inside a call of that run, so further calls are not steps.
+pub(crate) const IN_CALL: u8 = 1 << 1;
+/// The body runs inside a guarded call of that run, so the guard does not see further calls.
+pub(crate) const GUARDED: u8 = 1 << 2;
+/// A `write` that is not `idempotent` has run during this attempt.
+pub(crate) const WROTE: u8 = 1 << 3;
+/// The key is the same after a restart, and so are the keys of the calls inside.
+pub(crate) const STABLE_KEY: u8 = 1 << 4;
+/// The last inner call ended in `handoff` or `terminate`.
+pub(crate) const ESCALATED: u8 = 1 << 5;
+
+/// The flags that describe where a body runs, which an inner call takes over.
+pub(crate) const PLACE: u8 = IN_RUN | IN_CALL | GUARDED;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frame {
+    /// When the attempt must be over, not counting `timeout_ms`.
+    pub(crate) limit: Time,
+    /// What the idempotency key is made from; 0 until somebody asks.
+    pub(crate) key: u64,
+    /// A timeout whose clock has not started, so that a body that is ready at once reads no clock.
+    pub(crate) timeout_ms: u32,
+    /// From 1; 0 outside any attempt.
+    pub(crate) attempt: u32,
+    /// The inner calls that have taken a stable key during this attempt.
+    pub(crate) ordinal: u32,
+    /// The kind on which the last finished inner call spent its retries, or escalated.
+    pub(crate) spent: Option<Kind>,
+    pub(crate) flags: u8,
+}
+
+thread_local! {
+    static CURRENT: Cell<Frame> = const { Cell::new(Frame::OUTSIDE) };
+}
+
+impl Frame {
+    pub(crate) const OUTSIDE: Frame = Frame {
+        limit: Time::NEVER,
+        key: 0,
+        timeout_ms: 0,
+        attempt: 0,
+        ordinal: 0,
+        spent: None,
+        flags: 0,
+    };
+
+    #[inline]
+    pub(crate) fn current() -> Frame {
+        CURRENT.get()
+    }
+
+    /// Changes the current frame. `change` must not run a user's code.
+    #[inline]
+    pub(crate) fn update<T>(change: impl FnOnce(&mut Frame) -> T) -> T {
+        let mut frame = CURRENT.get();
+        let result = change(&mut frame);
+        CURRENT.set(frame);
+        result
+    }
+
+    /// Runs `body` with this frame as the current one, and keeps what it changed.
+    #[inline]
+    pub(crate) fn enter<T>(&mut self, body: impl FnOnce() -> T) -> T {
+        struct Leave<'a>(&'a mut Frame, Frame);
+        impl Drop for Leave<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                *self.0 = CURRENT.replace(self.1);
+            }
+        }
+        let outer = CURRENT.replace(*self);
+        let _leave = Leave(self, outer);
+        body()
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, flags: u8) -> bool {
+        self.flags & flags != 0
+    }
+
+    /// When the attempt must be over. This starts the timeout's clock.
+    pub(crate) fn start_clock(&mut self) -> Time {
+        if self.timeout_ms != 0 {
+            let timeout = Duration::from_millis(std::mem::take(&mut self.timeout_ms).into());
+            self.limit = self.limit.min(Time::now() + timeout);
+        }
+        self.limit
+    }
+}
+
+/// Runs `body` at the top level of a run: its calls are steps, and the loop guard sees them.
+pub(crate) fn at_top_of_run<T>(body: impl FnOnce() -> T) -> T {
+    struct Leave(u8);
+    impl Drop for Leave {
+        fn drop(&mut self) {
+            set_place(self.0);
+        }
+    }
+    fn set_place(place: u8) -> u8 {
+        Frame::update(|frame| {
+            let before = frame.flags & PLACE;
+            frame.flags = frame.flags & !PLACE | place;
+            before
+        })
+    }
+    let _leave = Leave(set_place(IN_RUN));
+    body()
+}

@@ -1,0 +1,179 @@
+//! The error that the wrapper itself makes.
+
+use std::time::Duration;
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::name::Name;
+use crate::{Classify, Fault, Kind};
+
+/// A refusal or a timeout: the only errors that the wrapper itself makes.
+///
+/// Its text is written for the model: what happened, and what to do next. It never holds argument
+/// values, URLs or response bodies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    tool: Name,
+    #[serde(flatten)]
+    cause: Cause,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub(crate) enum Cause {
+    /// An attempt was cut short. If it was a `write`, its effect is unknown.
+    TimedOut {
+        write: bool,
+    },
+    /// The deadline passed before an attempt could start.
+    OutOfTime,
+    CircuitOpen,
+    AllModelsOut,
+    NoModels,
+    /// Another call was told to wait, for longer than this one can.
+    HeldBack,
+    AtCapacity,
+    Loop {
+        repeats: u32,
+        period: u32,
+    },
+    Cancelled,
+}
+
+impl Stop {
+    pub(crate) fn new(tool: Name, cause: Cause) -> Stop {
+        Stop { tool, cause, retry_after: None }
+    }
+
+    pub(crate) fn with_retry_after(mut self, wait: Option<Duration>) -> Stop {
+        self.retry_after = wait;
+        self
+    }
+
+    pub(crate) fn cause(&self) -> &Cause {
+        &self.cause
+    }
+
+    /// Why the call was stopped.
+    #[must_use]
+    pub fn kind(&self) -> Kind {
+        match self.cause {
+            Cause::TimedOut { .. } | Cause::OutOfTime => Kind::Timeout,
+            Cause::CircuitOpen | Cause::AllModelsOut => Kind::CircuitOpen,
+            Cause::NoModels => Kind::NotFound,
+            Cause::HeldBack => Kind::RateLimited,
+            Cause::AtCapacity => Kind::AtCapacity,
+            Cause::Loop { .. } => Kind::LoopDetected,
+            Cause::Cancelled => Kind::Cancelled,
+        }
+    }
+
+    /// When the same call may be let through, if that is known.
+    #[must_use]
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// The tool whose call was stopped.
+    #[must_use]
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// For `loop_detected`, the repeat that this call would have completed.
+    #[must_use]
+    pub fn repeats(&self) -> Option<u32> {
+        match self.cause {
+            Cause::Loop { repeats, .. } => Some(repeats),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (tool, when) = (self.tool(), When(self.retry_after));
+        match &self.cause {
+            Cause::TimedOut { write: false } => {
+                write!(f, "`{tool}` timed out. Try a smaller request, or another way.")
+            }
+            Cause::TimedOut { write: true } => write!(
+                f,
+                "`{tool}` timed out, and whether it took effect is unknown. \
+                 Check that before you call it again."
+            ),
+            Cause::OutOfTime => {
+                write!(f, "`{tool}` timed out before it could start. Try again {when}.")
+            }
+            Cause::CircuitOpen => write!(
+                f,
+                "`{tool}` was not called because its service keeps failing. \
+                 Use another tool, or try again {when}."
+            ),
+            Cause::AllModelsOut => write!(
+                f,
+                "`{tool}` was not called because every one of its models keeps failing. \
+                 Try again {when}."
+            ),
+            Cause::NoModels => {
+                write!(f, "`{tool}` was not called because it has no models. Tell the user.")
+            }
+            Cause::HeldBack => write!(
+                f,
+                "`{tool}` was not called because its service asked callers to wait. \
+                 Use another tool, or try again {when}."
+            ),
+            Cause::AtCapacity => write!(
+                f,
+                "`{tool}` was not called because too many calls are waiting for it. \
+                 Make fewer calls at once, and try again {when}."
+            ),
+            Cause::Loop { repeats, period } => {
+                let repeated = if *period == 1 { "call" } else { "sequence of calls" };
+                write!(
+                    f,
+                    "`{tool}` was not called because you are repeating yourself: this would be \
+                     the same {repeated} {repeats} times in a row. Use the results you have, \
+                     change the arguments, or try another way."
+                )
+            }
+            Cause::Cancelled => write!(f, "`{tool}` was cancelled. Do not call it again."),
+        }
+    }
+}
+
+/// "in 25s", rounded up, or "later".
+struct When(Option<Duration>);
+
+impl fmt::Display for When {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(wait) => write!(f, "in {}s", wait.as_nanos().div_ceil(1_000_000_000)),
+            None => f.write_str("later"),
+        }
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl Classify for Stop {
+    fn classify(&self) -> Fault {
+        Fault::new(self.kind()).with_retry_after(self.retry_after.unwrap_or_default())
+    }
+}
+
+impl From<Stop> for String {
+    fn from(stop: Stop) -> String {
+        stop.to_string()
+    }
+}
+
+impl From<Stop> for io::Error {
+    fn from(stop: Stop) -> io::Error {
+        let timed_out = stop.kind() == Kind::Timeout;
+        io::Error::new(if timed_out { io::ErrorKind::TimedOut } else { io::ErrorKind::Other }, stop)
+    }
+}
