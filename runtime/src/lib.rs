@@ -18,7 +18,8 @@ mod sync;
 
 mod event;
 
-pub use classify::{Classifiable, Classify, Fault};
+pub use classify::{Classifiable, Classified, Classify, Fault};
+pub use resilient_tools_macros::Classify;
 
 pub use resilient_tools_policies::{Action, Backoff, Jitter, Kind, Step};
 pub use stop::Stop;

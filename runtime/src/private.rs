@@ -3,3 +3,6 @@
 pub use resilient_tools_policies::{
     BreakerRule, ConcurrencyRule, GuardRule, RateRule, Row, Settings,
 };
+
+pub use crate::__classify_any as classify_any;
+pub use crate::classify::support as classify;

@@ -1,8 +1,9 @@
 //! A kind, and what the server said about trying again.
 
+use std::fmt;
 use std::time::Duration;
 
-use crate::Kind;
+use crate::{Classify, Kind, Stop};
 
 /// A [`Kind`], and what the server said about trying again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -35,6 +36,11 @@ impl Fault {
         self
     }
 
+    pub(super) const fn with_kind(mut self, kind: Kind) -> Fault {
+        self.kind = kind;
+        self
+    }
+
     /// What went wrong.
     #[must_use]
     pub const fn kind(&self) -> Kind {
@@ -59,3 +65,27 @@ impl From<Kind> for Fault {
         Fault::new(kind)
     }
 }
+
+impl From<Stop> for Fault {
+    fn from(stop: Stop) -> Fault {
+        stop.classify()
+    }
+}
+
+impl From<Stop> for Kind {
+    fn from(stop: Stop) -> Kind {
+        stop.kind()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "failed with {}", self.kind)?;
+        match self.retry_after {
+            Some(wait) => write!(f, ", retry after {wait:?}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}

@@ -1,0 +1,92 @@
+//! Emits the implementation, and makes the type known inside dynamic errors.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, Generics, Ident, Path, parse_quote};
+
+use super::parse::{Answer, Case, Place};
+
+pub(super) fn implementation(input: &DeriveInput, runtime: &Path, cases: &[Case]) -> TokenStream {
+    let mut generics = input.generics.clone();
+    for case in cases {
+        if let Answer::Transparent(Place { ty, .. }) = &case.answer
+            && mentions_parameter(ty.to_token_stream(), &input.generics)
+        {
+            generics.make_where_clause().predicates.push(parse_quote!(#ty: #runtime::Classify));
+        }
+    }
+    let arms = cases.iter().map(|case| arm(case, runtime));
+    let mut tokens = classify_impl(input, &generics, runtime, &quote!(match *self { #(#arms)* }));
+    if input.generics.params.is_empty() {
+        tokens.extend(registration(&input.ident, runtime));
+    }
+    tokens
+}
+
+pub(super) fn stand_in(input: &DeriveInput, runtime: &Path) -> TokenStream {
+    let body = quote!(#runtime::Fault::new(#runtime::Kind::Unknown));
+    classify_impl(input, &input.generics, runtime, &body)
+}
+
+fn classify_impl(
+    input: &DeriveInput,
+    generics: &Generics,
+    runtime: &Path,
+    body: &TokenStream,
+) -> TokenStream {
+    let name = &input.ident;
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    quote! {
+        #[automatically_derived]
+        impl #parameters #runtime::Classify for #name #arguments #bounds {
+            fn classify(&self) -> #runtime::Fault {
+                #body
+            }
+        }
+    }
+}
+
+fn arm(case: &Case, runtime: &Path) -> TokenStream {
+    let mut bindings = Vec::new();
+    // A binding is placed at its field's type, so that an unmet bound is reported there.
+    let mut bind = |name: &str, place: &Place| {
+        let binding = Ident::new(name, Span::mixed_site().located_at(place.ty.span()));
+        let member = &place.member;
+        bindings.push(quote!(#member: ref #binding));
+        binding
+    };
+    let mut fault = match &case.answer {
+        Answer::Kind(kind) => {
+            let variant = format_ident!("{}", format!("{kind:?}"));
+            quote!(#runtime::Fault::new(#runtime::Kind::#variant))
+        }
+        Answer::Transparent(place) => {
+            let inner = bind("inner", place);
+            quote_spanned!(inner.span()=> #runtime::Classifiable::fault(#inner))
+        }
+    };
+    if let Some(place) = &case.retry_after {
+        let wait = bind("wait", place);
+        fault = quote!(#runtime::__private::classify::RetryAfter::add_to(#wait, #fault));
+    }
+    let variant = case.variant.into_iter();
+    quote!(Self #(::#variant)* { #(#bindings,)* .. } => #fault,)
+}
+
+fn registration(name: &Ident, runtime: &Path) -> TokenStream {
+    quote! {
+        #runtime::__private::classify::know!(|error| {
+            use #runtime::__private::classify::NotAnError as _;
+            #runtime::__private::classify::Derived::<#name>::TYPE.find(error)
+        });
+    }
+}
+
+fn mentions_parameter(tokens: TokenStream, generics: &Generics) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => generics.type_params().any(|parameter| parameter.ident == name),
+        TokenTree::Group(group) => mentions_parameter(group.stream(), generics),
+        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+    })
+}

@@ -1,0 +1,114 @@
+//! The types that are classified with no code from the user.
+
+use std::borrow::Cow;
+use std::convert::Infallible;
+use std::error::Error;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tokio::time::error::Elapsed;
+
+use super::{Classified, sources, text};
+use crate::{Classify, Fault, Kind, Stop};
+
+/// What one link of a source chain says by its type alone.
+pub(super) fn classify(link: &(dyn Error + 'static)) -> Option<Fault> {
+    fn of<E: Classify + Error + 'static>(link: &(dyn Error + 'static)) -> Option<Fault> {
+        link.downcast_ref().map(E::classify)
+    }
+    of::<Stop>(link)
+        .or_else(|| of::<Fault>(link))
+        .or_else(|| of::<Classified>(link))
+        .or_else(|| of::<Elapsed>(link))
+        .or_else(|| link.downcast_ref().map(|error: &io::Error| io_kind(error.kind()).into()))
+}
+
+fn io_kind(kind: io::ErrorKind) -> Kind {
+    use io::ErrorKind::*;
+    match kind {
+        // On Unix, a blocking socket reports its timeout as `WouldBlock`.
+        TimedOut | WouldBlock => Kind::Timeout,
+        ConnectionRefused
+        | ConnectionReset
+        | ConnectionAborted
+        | NotConnected
+        | BrokenPipe
+        | HostUnreachable
+        | NetworkUnreachable
+        | NetworkDown
+        | AddrNotAvailable
+        | UnexpectedEof
+        | StaleNetworkFileHandle => Kind::Network,
+        Interrupted | ResourceBusy | ExecutableFileBusy | Deadlock | AddrInUse => Kind::Conflict,
+        InvalidInput | InvalidData | InvalidFilename | AlreadyExists | IsADirectory
+        | NotADirectory | DirectoryNotEmpty | FileTooLarge | ArgumentListTooLong | NotSeekable
+        | CrossesDevices | Unsupported => Kind::InvalidInput,
+        NotFound => Kind::NotFound,
+        PermissionDenied | ReadOnlyFilesystem => Kind::PermissionDenied,
+        StorageFull | QuotaExceeded => Kind::QuotaExhausted,
+        _ => Kind::Unknown,
+    }
+}
+
+impl Classify for io::Error {
+    fn classify(&self) -> Fault {
+        // A failed DNS lookup has no `ErrorKind`, so it is known by its message.
+        sources::classify(self)
+    }
+}
+
+impl Classify for Fault {
+    fn classify(&self) -> Fault {
+        *self
+    }
+}
+
+impl Classify for Kind {
+    fn classify(&self) -> Fault {
+        Fault::new(*self)
+    }
+}
+
+impl Classify for Elapsed {
+    fn classify(&self) -> Fault {
+        Fault::new(Kind::Timeout)
+    }
+}
+
+impl Classify for Infallible {
+    fn classify(&self) -> Fault {
+        match *self {}
+    }
+}
+
+impl Classify for str {
+    fn classify(&self) -> Fault {
+        text::classify_messages([self])
+    }
+}
+
+impl Classify for String {
+    fn classify(&self) -> Fault {
+        self.as_str().classify()
+    }
+}
+
+impl Classify for Cow<'_, str> {
+    fn classify(&self) -> Fault {
+        str::classify(self)
+    }
+}
+
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<E: Classify + ?Sized> Classify for $pointer {
+            fn classify(&self) -> Fault {
+                E::classify(self)
+            }
+        }
+    )*};
+}
+
+pointers!(&E, Box<E>, Arc<E>, Rc<E>);

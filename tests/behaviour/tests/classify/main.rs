@@ -1,0 +1,3 @@
+//! From errors, responses and words to faults.
+
+mod derive;
