@@ -17,6 +17,9 @@ mod stop;
 mod sync;
 
 mod event;
+mod guard;
+mod hooks;
+mod run;
 
 pub use classify::{Classifiable, Classified, Classify, Fault};
 pub use resilient_tools_macros::Classify;
@@ -24,4 +27,8 @@ pub use resilient_tools_macros::Classify;
 pub use resilient_tools_policies::{Action, Backoff, Jitter, Kind, Step};
 pub use stop::Stop;
 
-pub use event::{BreakerState, Event, GiveUp, What};
+pub use event::{BreakerState, Event, Events, GiveUp, Observer, What};
+pub use run::{
+    Budget, Cost, Exhausted, Failure, FailureState, Halt, Ledger, ParseCostError, Price,
+    Reservation, Run, RunBuilder, RunStatus, Runs, Scoped, Spend, Summary, Transition, Usage,
+};

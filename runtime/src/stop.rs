@@ -1,12 +1,13 @@
 //! The error that the wrapper itself makes.
 
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::name::Name;
-use crate::{Classify, Fault, Kind};
+use crate::{Classify, Exhausted, Fault, Halt, Kind};
 
 /// A refusal or a timeout: the only errors that the wrapper itself makes.
 ///
@@ -41,7 +42,18 @@ pub(crate) enum Cause {
         period: u32,
     },
     Cancelled,
+    Budget {
+        budget: Arc<Exhausted>,
+    },
+    /// Tokens were reserved or charged for a tier with no price. The tier stands for the tool.
+    UnknownPrice,
+    Halted {
+        halt: Arc<Halt>,
+    },
 }
+
+// Every tool's error type holds one, on the healthy path too.
+const _: () = assert!(size_of::<Stop>() <= 72);
 
 impl Stop {
     pub(crate) fn new(tool: Name, cause: Cause) -> Stop {
@@ -68,6 +80,8 @@ impl Stop {
             Cause::AtCapacity => Kind::AtCapacity,
             Cause::Loop { .. } => Kind::LoopDetected,
             Cause::Cancelled => Kind::Cancelled,
+            Cause::Budget { .. } | Cause::UnknownPrice => Kind::BudgetExhausted,
+            Cause::Halted { .. } => Kind::Halted,
         }
     }
 
@@ -77,7 +91,7 @@ impl Stop {
         self.retry_after
     }
 
-    /// The tool whose call was stopped.
+    /// The tool whose call was stopped or, for tokens that a run refused, their tier.
     #[must_use]
     pub fn tool(&self) -> &str {
         &self.tool
@@ -88,6 +102,24 @@ impl Stop {
     pub fn repeats(&self) -> Option<u32> {
         match self.cause {
             Cause::Loop { repeats, .. } => Some(repeats),
+            _ => None,
+        }
+    }
+
+    /// For `budget_exhausted`, the limit and its use. There is none for a tier with no price.
+    #[must_use]
+    pub fn exhausted(&self) -> Option<Exhausted> {
+        match &self.cause {
+            Cause::Budget { budget } => Some(**budget),
+            _ => None,
+        }
+    }
+
+    /// For `halted`, why the run is halted.
+    #[must_use]
+    pub fn halt(&self) -> Option<&Halt> {
+        match &self.cause {
+            Cause::Halted { halt } => Some(halt),
             _ => None,
         }
     }
@@ -141,6 +173,26 @@ impl fmt::Display for Stop {
                 )
             }
             Cause::Cancelled => write!(f, "`{tool}` was cancelled. Do not call it again."),
+            Cause::Budget { budget } if matches!(**budget, Exhausted::Calls { .. }) => write!(
+                f,
+                "`{tool}` was not called because its budget for this run is spent ({budget}). \
+                 Use the results you have, or another tool."
+            ),
+            Cause::Budget { budget } => write!(
+                f,
+                "`{tool}` was not called because the run's budget does not allow it ({budget}). \
+                 Make no more calls, and answer with what you have."
+            ),
+            Cause::UnknownPrice => write!(
+                f,
+                "The run has no price for `{tool}`, so its cost cannot be counted. \
+                 Tell the user to set one."
+            ),
+            Cause::Halted { halt } => write!(
+                f,
+                "`{tool}` was not called because the run is halted: it was {halt}. \
+                 Make no more calls, and tell the user."
+            ),
         }
     }
 }

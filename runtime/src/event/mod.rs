@@ -1,14 +1,51 @@
 //! What happened to a call, for observers, metrics and logs.
 
-use std::time::Duration;
+mod line;
+mod observer;
+pub(crate) mod wire;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub(crate) use observer::Queue;
+pub use observer::{Events, Observer};
 
 use crate::name::Name;
-use crate::{Action, Kind};
+use crate::{Action, Kind, Run, Summary, hooks};
+
+/// Whether events matter outside a run.
+#[inline]
+pub(crate) fn listening() -> bool {
+    cfg!(feature = "metrics") || hooks::active()
+}
+
+/// Gives an event to the current run, if there is one, and to whatever listens process-wide.
+pub(crate) fn emit(event: Event) {
+    match Run::current() {
+        Some(run) => run.emit(event),
+        None if listening() => deliver(event, &[]),
+        None => {}
+    }
+}
+
+pub(crate) fn deliver(mut event: Event, observers: &[Queue]) {
+    if !observers.is_empty() || hooks::active() {
+        event.time = SystemTime::now();
+        observer::push(&event, observers);
+    }
+}
 
 /// Something that happened to a call, a breaker or a run.
+///
+/// It holds no argument values, URLs or response bodies. It serializes as one line of the JSON Lines
+/// log, with a format version.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub(crate) what: What,
+    /// These three are set on delivery.
+    pub(crate) time: SystemTime,
+    pub(crate) run: Option<Name>,
+    pub(crate) parent: Option<Name>,
     /// The tool or, for a breaker used without one, the breaker.
     pub(crate) tool: Option<Name>,
     /// The same for all events of one call.
@@ -22,9 +59,78 @@ pub struct Event {
 }
 
 impl Event {
+    /// What happened.
+    #[must_use]
+    pub fn what(&self) -> &What {
+        &self.what
+    }
+
+    /// When, by the wall clock.
+    #[must_use]
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
+    /// The id of the run in which it happened.
+    #[must_use]
+    pub fn run(&self) -> Option<&str> {
+        self.run.as_deref()
+    }
+
+    /// The id of that run's parent.
+    #[must_use]
+    pub fn parent(&self) -> Option<&str> {
+        self.parent.as_deref()
+    }
+
+    /// The tool, the step of a plan or, for a breaker used without either, the breaker.
+    #[must_use]
+    pub fn tool(&self) -> Option<&str> {
+        self.tool.as_deref()
+    }
+
+    /// A number that the events of one call share, and no other call's in this process.
+    #[must_use]
+    pub fn call(&self) -> Option<u64> {
+        self.call
+    }
+
+    /// The attempt, from 1.
+    #[must_use]
+    pub fn attempt(&self) -> Option<u32> {
+        self.attempt
+    }
+
+    /// What went wrong.
+    #[must_use]
+    pub fn kind(&self) -> Option<Kind> {
+        self.kind
+    }
+
+    /// What the policy does about it.
+    #[must_use]
+    pub fn action(&self) -> Option<Action> {
+        self.action
+    }
+
+    /// The wait before the next attempt.
+    #[must_use]
+    pub fn wait(&self) -> Option<Duration> {
+        self.wait
+    }
+
+    /// For the last event of a call, how long the call took.
+    #[must_use]
+    pub fn elapsed(&self) -> Option<Duration> {
+        self.elapsed
+    }
+
     pub(crate) fn new(what: What) -> Event {
         Event {
             what,
+            time: SystemTime::UNIX_EPOCH,
+            run: None,
+            parent: None,
             tool: None,
             call: None,
             attempt: None,
@@ -55,6 +161,43 @@ pub enum What {
     Dropped,
     /// A breaker changed to this state.
     Breaker(BreakerState),
+    /// A run was made.
+    RunStarted,
+    /// A `handoff` or `terminate` halted the run. The tool and kind say why.
+    RunHalted,
+    /// A person resumed the run.
+    RunResumed,
+    /// The run was cancelled.
+    RunCancelled,
+    /// The run was finished, or its last handle was dropped.
+    RunEnded(Arc<Summary>),
+    /// This observer has missed so many events since it was last told.
+    Lost(u64),
+    /// An event from a newer release's log.
+    Unknown,
+}
+
+impl What {
+    /// Its word in the log, such as `gave_up`.
+    #[must_use]
+    pub const fn name(&self) -> &'static str {
+        match self {
+            What::Succeeded => "succeeded",
+            What::Recovering => "recovering",
+            What::Hedged => "hedged",
+            What::GaveUp(_) => "gave_up",
+            What::Refused => "refused",
+            What::Dropped => "dropped",
+            What::Breaker(_) => "breaker",
+            What::RunStarted => "run_started",
+            What::RunHalted => "run_halted",
+            What::RunResumed => "run_resumed",
+            What::RunCancelled => "run_cancelled",
+            What::RunEnded(_) => "run_ended",
+            What::Lost(_) => "lost",
+            What::Unknown => "unknown",
+        }
+    }
 }
 
 /// Why a failed call did not run again.
@@ -80,6 +223,9 @@ pub enum GiveUp {
     Write,
     /// Its run is halted, cancelled or out of budget.
     Run,
+    /// A reason from a newer release's log.
+    #[serde(other)]
+    Unknown,
 }
 
 /// Whether a breaker lets calls through.

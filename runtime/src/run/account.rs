@@ -1,0 +1,166 @@
+//! Checking a budget and drawing on it, as one step, for a run and all its ancestors.
+//!
+//! A draw holds its account's lock while it asks the parent, and writes only once every ancestor
+//! has agreed. So nobody sees a draw that is later refused, and since locks are always taken from
+//! child to parent, none can deadlock. Nothing here reads a clock.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Budget, Cost, Exhausted, Ledger};
+use crate::clock::Time;
+use crate::sync::Lock;
+
+#[derive(Debug)]
+pub(crate) struct Account {
+    parent: Option<Arc<Account>>,
+    books: Lock<Books>,
+}
+
+/// What a reservation holds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hold {
+    pub(crate) tokens: u64,
+    pub(crate) cost: Cost,
+}
+
+/// A call of a tool, which counts in its own run alone.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ToolCall<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) id: u64,
+    pub(crate) max_calls: Option<u32>,
+}
+
+/// What is asked of the budgets. The default asks only whether they are overdrawn.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Draw<'a> {
+    pub(crate) step: bool,
+    pub(crate) call: Option<ToolCall<'a>>,
+    pub(crate) hold: Option<Hold>,
+    /// How long from now the work would start.
+    pub(crate) wait: Duration,
+}
+
+#[derive(Debug)]
+struct Books {
+    budget: Budget,
+    ledger: Ledger,
+    held: Hold,
+    calls: BTreeMap<u64, u32>,
+    /// The time used before `running_since`.
+    elapsed: Duration,
+    running_since: Option<Time>,
+}
+
+impl Account {
+    pub(crate) fn new(parent: Option<Arc<Account>>, budget: Budget, now: Time) -> Account {
+        let books = Books {
+            budget,
+            ledger: Ledger::default(),
+            held: Hold::default(),
+            calls: BTreeMap::new(),
+            elapsed: Duration::ZERO,
+            running_since: Some(now),
+        };
+        Account { parent, books: Lock::new(books) }
+    }
+
+    /// Takes all of `draw` from this account and its ancestors, or nothing.
+    pub(crate) fn draw(&self, draw: Draw<'_>, now: fn() -> Time) -> Result<(), Exhausted> {
+        let mut books = self.books.lock();
+        books.allow(&draw, now)?;
+        if let Some(parent) = &self.parent {
+            parent.draw(Draw { call: None, ..draw }, now)?;
+        }
+        books.ledger.steps = books.ledger.steps.saturating_add(draw.step.into());
+        if let Some(call) = draw.call {
+            let calls = books.calls.entry(call.id).or_default();
+            *calls = calls.saturating_add(1);
+        }
+        if let Some(hold) = draw.hold {
+            books.held.tokens = books.held.tokens.saturating_add(hold.tokens);
+            books.held.cost += hold.cost;
+        }
+        Ok(())
+    }
+
+    /// Frees `hold` and books `used`, which has happened and so cannot be refused.
+    pub(crate) fn settle(&self, hold: Hold, used: &Ledger) {
+        let mut books = self.books.lock();
+        books.held.tokens = books.held.tokens.saturating_sub(hold.tokens);
+        books.held.cost = books.held.cost.saturating_sub(hold.cost);
+        books.ledger.add(used);
+        if let Some(parent) = &self.parent {
+            parent.settle(hold, used);
+        }
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        self.books.lock().budget.clone()
+    }
+
+    pub(crate) fn set_budget(&self, budget: Budget) {
+        self.books.lock().budget = budget;
+    }
+
+    pub(crate) fn ledger(&self) -> Ledger {
+        self.books.lock().ledger.clone()
+    }
+
+    pub(crate) fn elapsed(&self, now: Time) -> Duration {
+        self.books.lock().elapsed(now)
+    }
+
+    /// Stops or restarts the clock of the time budget.
+    pub(crate) fn set_running(&self, running: bool, now: Time) {
+        let mut books = self.books.lock();
+        books.elapsed = books.elapsed(now);
+        books.running_since = running.then_some(now);
+    }
+}
+
+impl Books {
+    fn elapsed(&self, now: Time) -> Duration {
+        self.elapsed.saturating_add(self.running_since.map_or(Duration::ZERO, |at| now.since(at)))
+    }
+
+    fn allow(&self, draw: &Draw<'_>, now: fn() -> Time) -> Result<(), Exhausted> {
+        // Only a reservation competes with other reservations: a call may not need what they hold.
+        let (held, more) = draw.hold.map(|hold| (self.held, hold)).unwrap_or_default();
+        if let Some(limit) = self.budget.steps {
+            let used = self.ledger.steps;
+            if draw.step && used >= limit {
+                return Err(Exhausted::Steps { limit, used });
+            }
+        }
+        if let Some(limit) = self.budget.tokens {
+            let used = self.ledger.usage().total().saturating_add(held.tokens);
+            if used.saturating_add(more.tokens) > limit {
+                return Err(Exhausted::Tokens { limit, used });
+            }
+        }
+        if let Some(limit) = self.budget.cost {
+            let used = self.ledger.known_cost() + held.cost;
+            if used + more.cost > limit {
+                return Err(Exhausted::Cost { limit, used });
+            }
+        }
+        if let Some(limit) = self.budget.time {
+            let used = self.elapsed(now());
+            if used.saturating_add(draw.wait) > limit {
+                return Err(Exhausted::Time { limit, used });
+            }
+        }
+        if let Some(call) = draw.call
+            && let Some(limit) = self.budget.calls.get(call.name).copied().or(call.max_calls)
+        {
+            let used = self.calls.get(&call.id).copied().unwrap_or(0);
+            if used >= limit {
+                return Err(Exhausted::Calls { limit, used });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Setting up a run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::account::Account;
+use super::{Budget, Inner, Price, Run};
+use crate::clock::Time;
+use crate::event::{Event, Observer, Queue, What};
+use crate::sync::Lock;
+
+/// Sets up a [`Run`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RunBuilder {
+    id: Option<String>,
+    parent: Option<Run>,
+    budget: Budget,
+    prices: BTreeMap<String, Price>,
+    halting: Option<bool>,
+    observers: Vec<Queue>,
+}
+
+impl RunBuilder {
+    /// The run's name in events, and the name under which a plan's checkpoint and idempotency keys
+    /// are found again after a restart. Random unless given.
+    pub fn id(mut self, id: impl Into<String>) -> RunBuilder {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Makes it a [child](Run::child) of `parent`.
+    pub fn parent(mut self, parent: &Run) -> RunBuilder {
+        self.parent = Some(parent.clone());
+        self
+    }
+
+    /// Its limits.
+    pub fn budget(mut self, budget: Budget) -> RunBuilder {
+        self.budget = budget;
+        self
+    }
+
+    /// What the tokens of a model tier cost, in this run and its children.
+    pub fn price(mut self, tier: impl Into<String>, price: Price) -> RunBuilder {
+        self.prices.insert(tier.into(), price);
+        self
+    }
+
+    /// With `false`, `handoff` and `terminate` end their call but leave the run going: for servers,
+    /// where nobody could resume it. The default is the parent's setting, or else `true`.
+    pub fn halting(mut self, halting: bool) -> RunBuilder {
+        self.halting = Some(halting);
+        self
+    }
+
+    /// Sends the events of this run and its children to `observer` too.
+    pub fn observer(mut self, observer: &Observer) -> RunBuilder {
+        self.observers.push(observer.queue().clone());
+        self
+    }
+
+    /// Starts the run, and its clock.
+    #[must_use]
+    pub fn build(self) -> Run {
+        let parent = self.parent.as_ref().map(|parent| &*parent.0);
+        let id = self.id.unwrap_or_else(|| format!("{:016x}", rand::random::<u64>()));
+        let mut observers = parent.map_or_else(Vec::new, |parent| parent.observers.clone());
+        for queue in self.observers {
+            if !observers.contains(&queue) {
+                observers.push(queue);
+            }
+        }
+        let above = parent.map(|parent| Arc::clone(&parent.account));
+        let inner = Inner {
+            id: id.into(),
+            account: Arc::new(Account::new(above, self.budget, Time::now())),
+            prices: self.prices,
+            halting: self.halting.unwrap_or(parent.is_none_or(|parent| parent.halting)),
+            observers,
+            history: Arc::default(),
+            changed: parent.map_or_else(Arc::default, |parent| Arc::clone(&parent.changed)),
+            cancelled: AtomicBool::new(false),
+            halted: AtomicBool::new(false),
+            replanning: AtomicBool::new(false),
+            state: Lock::default(),
+            parent: self.parent,
+        };
+        inner.emit(Event::new(What::RunStarted));
+        Run(Arc::new(inner))
+    }
+}

@@ -1,0 +1,186 @@
+//! Runs by key, for servers.
+
+use std::borrow::Borrow;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Run;
+use crate::clock::Time;
+use crate::sync::Lock;
+
+/// A run for each user, session or other key. A cheap `Clone` handle.
+///
+/// A run is forgotten once it has been idle for 30 minutes, or when it is the least recently asked
+/// for of more than 10,000. The next request with its key gets a new run, with new budgets.
+///
+/// ```
+/// use resilient_tools::{Budget, Run, Runs};
+///
+/// let runs = Runs::new(|_user: &String| {
+///     Run::builder().halting(false).budget(Budget::new().steps(100)).build()
+/// });
+/// assert_eq!(runs.get("ann"), runs.get("ann"));
+/// assert_ne!(runs.get("ann"), runs.get("bo"));
+/// ```
+pub struct Runs<K = String> {
+    make: Arc<dyn Fn(&K) -> Run + Send + Sync>,
+    table: Arc<Lock<Table<K>>>,
+}
+
+struct Table<K> {
+    idle: Duration,
+    capacity: usize,
+    entries: HashMap<K, Entry>,
+    /// The keys by their entries' `turn`: the least recently used first.
+    order: BTreeMap<u64, K>,
+    turns: u64,
+}
+
+struct Entry {
+    run: Run,
+    turn: u64,
+    used: Time,
+}
+
+impl<K: Hash + Eq + Clone> Runs<K> {
+    /// An empty table, in which `make` makes the run for a new key.
+    pub fn new(make: impl Fn(&K) -> Run + Send + Sync + 'static) -> Runs<K> {
+        let table = Table {
+            idle: Duration::from_secs(30 * 60),
+            capacity: 10_000,
+            entries: HashMap::new(),
+            order: BTreeMap::new(),
+            turns: 0,
+        };
+        Runs { make: Arc::new(make), table: Arc::new(Lock::new(table)) }
+    }
+
+    /// How long a run is kept after it was last asked for. One that is still held elsewhere, as by
+    /// a request in progress, is not idle.
+    #[must_use]
+    pub fn idle(self, idle: Duration) -> Runs<K> {
+        self.table.lock().idle = idle;
+        self
+    }
+
+    /// The most runs that are kept; at least 1.
+    #[must_use]
+    pub fn capacity(self, capacity: usize) -> Runs<K> {
+        self.table.lock().capacity = capacity.max(1);
+        self
+    }
+
+    /// The run for this key, which is made if there is none.
+    pub fn get<Q>(&self, key: &Q) -> Run
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+    {
+        let now = Time::now();
+        // Declared before the lock is taken, so that forgotten runs end after it is freed.
+        let mut forgotten = Vec::new();
+        let mut table = self.table.lock();
+        table.expire(now, &mut forgotten);
+        if let Some(run) = table.touch(key, now) {
+            return run;
+        }
+        drop(table);
+        let owned = key.to_owned();
+        let run = (self.make)(&owned);
+        let mut table = self.table.lock();
+        if let Some(winner) = table.touch(key, now) {
+            run.discard();
+            return winner;
+        }
+        while table.entries.len() >= table.capacity
+            && let Some(oldest) = table.pop()
+        {
+            forgotten.push(oldest.1);
+        }
+        table.push(owned, run.clone(), now);
+        run
+    }
+
+    /// Forgets the run for this key, and returns it.
+    pub fn remove<Q>(&self, key: &Q) -> Option<Run>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
+        self.table.lock().take(key).map(|(_, run)| run)
+    }
+
+    /// How many runs are kept. Like [`get`](Runs::get), it first forgets the idle ones.
+    #[must_use]
+    pub fn len(&self) -> usize {
+        let mut forgotten = Vec::new();
+        let mut table = self.table.lock();
+        table.expire(Time::now(), &mut forgotten);
+        table.entries.len()
+    }
+
+    /// Whether no run is kept.
+    #[must_use]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl<K: Hash + Eq + Clone> Table<K> {
+    fn push(&mut self, key: K, run: Run, used: Time) {
+        self.turns += 1;
+        self.order.insert(self.turns, key.clone());
+        self.entries.insert(key, Entry { run, turn: self.turns, used });
+    }
+
+    fn take<Q: Hash + Eq + ?Sized>(&mut self, key: &Q) -> Option<(K, Run)>
+    where
+        K: Borrow<Q>,
+    {
+        let (key, entry) = self.entries.remove_entry(key)?;
+        self.order.remove(&entry.turn);
+        Some((key, entry.run))
+    }
+
+    fn pop(&mut self) -> Option<(K, Run)> {
+        let (_, key) = self.order.pop_first()?;
+        self.take(&key)
+    }
+
+    fn touch<Q: Hash + Eq + ?Sized>(&mut self, key: &Q, now: Time) -> Option<Run>
+    where
+        K: Borrow<Q>,
+    {
+        let (key, run) = self.take(key)?;
+        self.push(key, run.clone(), now);
+        Some(run)
+    }
+
+    fn expire(&mut self, now: Time, forgotten: &mut Vec<Run>) {
+        while let Some(oldest) = self.order.values().next().and_then(|key| self.entries.get(key))
+            && now.since(oldest.used) > self.idle
+            && let Some((key, run)) = self.pop()
+        {
+            if Arc::strong_count(&run.0) > 1 {
+                self.push(key, run, now);
+            } else {
+                forgotten.push(run);
+            }
+        }
+    }
+}
+
+impl<K> Clone for Runs<K> {
+    fn clone(&self) -> Runs<K> {
+        Runs { make: Arc::clone(&self.make), table: Arc::clone(&self.table) }
+    }
+}
+
+impl<K> fmt::Debug for Runs<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runs").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,105 @@
+//! Reserving, settling and charging tokens and cost.
+
+use std::sync::Arc;
+
+use super::account::{Draw, Hold};
+use super::ledger::Item;
+use super::{Cost, Ledger, Run, Spend};
+use crate::Stop;
+use crate::name::Name;
+use crate::stop::Cause;
+
+impl Run {
+    /// Holds the most that a request can use, so that concurrent requests cannot overspend.
+    ///
+    /// ```
+    /// use resilient_tools::{Budget, Cost, Run};
+    ///
+    /// let run = Run::builder().budget(Budget::new().cost(Cost::units(1))).build();
+    /// let held: Vec<_> = (0..10).flat_map(|_| run.reserve_blocking(Cost::millis(300))).collect();
+    /// assert_eq!(held.len(), 3);
+    /// ```
+    ///
+    /// # Errors
+    /// If this run or an ancestor has no room for it or is halted or cancelled, or if the tier has
+    /// no price.
+    pub async fn reserve(&self, most: impl Into<Spend<'_>>) -> Result<Reservation, Stop> {
+        self.reserve_blocking(most)
+    }
+
+    /// [`reserve`](Run::reserve), for sync tools.
+    ///
+    /// # Errors
+    /// The same.
+    pub fn reserve_blocking<'a>(&self, most: impl Into<Spend<'a>>) -> Result<Reservation, Stop> {
+        let Spend(item) = most.into();
+        let tokens = match item {
+            Item::Tokens(_, usage) => usage.total(),
+            Item::Cost(_) => 0,
+        };
+        let hold = Hold { tokens, cost: self.cost_of(item)? };
+        self.draw(|| name_of(item), Draw { hold: Some(hold), ..Draw::default() })?;
+        Ok(Reservation { run: self.clone(), hold: Some(hold) })
+    }
+
+    /// Books what was used without a reservation, and returns its cost. It is booked even past a
+    /// limit; the calls that follow are then refused.
+    ///
+    /// # Errors
+    /// If the tier has no price. Its tokens are counted, and the ledger's cost becomes unknown.
+    pub fn charge<'a>(&self, used: impl Into<Spend<'a>>) -> Result<Cost, Stop> {
+        self.book(Hold::default(), used.into().0)
+    }
+
+    fn book(&self, hold: Hold, item: Item<'_>) -> Result<Cost, Stop> {
+        let cost = self.cost_of(item);
+        self.0.account.settle(hold, &Ledger::of(item, cost.as_ref().ok().copied()));
+        cost
+    }
+
+    fn cost_of(&self, item: Item<'_>) -> Result<Cost, Stop> {
+        match item {
+            Item::Cost(cost) => Ok(cost),
+            Item::Tokens(tier, usage) => self
+                .lineage()
+                .find_map(|run| run.prices.get(tier))
+                .map(|price| price.of(usage))
+                .ok_or_else(|| Stop::new(name_of(item), Cause::UnknownPrice)),
+        }
+    }
+}
+
+/// What a refusal names in place of a tool.
+fn name_of(item: Item<'_>) -> Name {
+    match item {
+        Item::Tokens(tier, _) => Name::Shared(Arc::from(tier)),
+        Item::Cost(_) => Name::Static("request"),
+    }
+}
+
+/// A part of a run's budget that is held for one request. Dropping it frees that part unused.
+#[derive(Debug)]
+#[must_use = "dropping a reservation frees it"]
+pub struct Reservation {
+    run: Run,
+    hold: Option<Hold>,
+}
+
+impl Reservation {
+    /// Frees what was held, books what was really used even if that is more, and returns its cost.
+    ///
+    /// # Errors
+    /// As for [`Run::charge`].
+    pub fn settle<'a>(mut self, used: impl Into<Spend<'a>>) -> Result<Cost, Stop> {
+        let Spend(item) = used.into();
+        self.run.book(self.hold.take().unwrap_or_default(), item)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        if let Some(hold) = self.hold {
+            self.run.0.account.settle(hold, &Ledger::default());
+        }
+    }
+}
