@@ -1,9 +1,10 @@
 //! What a policy does about a fault.
 
-use std::fmt;
 use std::time::Duration;
 
 /// What a policy does about a fault.
+///
+/// `Display` and serde spell an action as a policy does, such as `backoff(100ms, 10s)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Action {
@@ -55,11 +56,41 @@ impl Action {
     pub const fn is_retry(self) -> bool {
         matches!(self, Action::Retry | Action::Backoff(_) | Action::Fixed(_))
     }
+
+    /// Whether the action ends its row, so that no step can follow it.
+    #[must_use]
+    pub const fn is_final(self) -> bool {
+        matches!(
+            self,
+            Action::Fallback | Action::Fail | Action::Skip | Action::Handoff | Action::Terminate
+        )
+    }
+
+    /// How often the action is taken unless `N times` says, or `None` if it takes no count.
+    pub(crate) const fn default_times(self) -> Option<u32> {
+        match self {
+            Action::Retry | Action::Backoff(_) | Action::Fixed(_) => Some(4),
+            Action::ReduceContext | Action::Replan => Some(3),
+            _ => None,
+        }
+    }
 }
 
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+#[cfg(feature = "serde")]
+impl serde::Serialize for Action {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for Action {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Action, D::Error> {
+        use crate::syntax::Parser;
+
+        let text = String::deserialize(deserializer)?;
+        Parser::whole(&text, 0..text.len(), Parser::action)
+            .map_err(|finding| serde::de::Error::custom(finding.message))
     }
 }
 
@@ -133,6 +164,22 @@ pub enum Jitter {
     Equal,
     /// `decorrelated_jitter`: uniform from the base to three times the last wait, within the cap.
     Decorrelated,
+}
+
+impl Jitter {
+    pub(crate) const ALL: [Jitter; 4] =
+        [Jitter::None, Jitter::Full, Jitter::Equal, Jitter::Decorrelated];
+
+    /// The jitter's word in a policy.
+    #[must_use]
+    pub const fn name(self) -> &'static str {
+        match self {
+            Jitter::None => "no_jitter",
+            Jitter::Full => "full_jitter",
+            Jitter::Equal => "equal_jitter",
+            Jitter::Decorrelated => "decorrelated_jitter",
+        }
+    }
 }
 
 /// An action, and how often it is taken before its row goes on.

@@ -6,9 +6,23 @@
 #![forbid(unsafe_code)]
 
 mod action;
+mod diagnostic;
+mod file;
 mod kind;
+mod options;
+mod print;
 mod rules;
+pub mod shipped;
+mod syntax;
+mod table;
 
 pub use action::{Action, Backoff, Jitter, Row, Step};
+pub use diagnostic::{Diagnostic, Span, nearest};
+pub use file::{MAX_BYTES, read_file};
 pub use kind::Kind;
+pub use options::Options;
+pub use print::Time;
 pub use rules::{BreakerRule, ConcurrencyRule, GuardRule, MAX_DURATION, RateRule, Settings};
+pub use table::{Facts, Table, WorstCase, is_reserved};
+
+use diagnostic::{MAX_FINDINGS, verdict};

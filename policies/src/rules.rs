@@ -87,6 +87,15 @@ impl Settings {
         }
     }
 
+    /// False if the limit on one attempt is above the limit on the whole call.
+    #[must_use]
+    pub const fn timeout_fits(&self) -> bool {
+        match (self.timeout, self.deadline) {
+            (Some(timeout), Some(deadline)) => timeout.as_nanos() <= deadline.as_nanos(),
+            _ => true,
+        }
+    }
+
     /// The longest server hint worth waiting for: a minute unless set.
     #[must_use]
     pub const fn longest_hint(&self) -> Duration {

@@ -17,8 +17,11 @@ mod stop;
 mod sync;
 
 mod event;
+
 mod guard;
 mod hooks;
+pub mod policies;
+mod policy;
 mod run;
 
 pub use classify::{Classifiable, Classified, Classify, Fault};
@@ -26,6 +29,9 @@ pub use resilient_tools_macros::Classify;
 
 pub use resilient_tools_policies::{Action, Backoff, Jitter, Kind, Step};
 pub use stop::Stop;
+
+pub use policy::{Decision, Policy, PolicyFor};
+pub use resilient_tools_macros::policy;
 
 pub use event::{BreakerState, Event, Events, GiveUp, Observer, What};
 pub use run::{

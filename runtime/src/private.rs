@@ -6,3 +6,6 @@ pub use resilient_tools_policies::{
 
 pub use crate::__classify_any as classify_any;
 pub use crate::classify::support as classify;
+
+pub use crate::policy::decide;
+pub use resilient_tools_policies::Facts;

@@ -1,0 +1,122 @@
+//! A checked table as a unit type whose decision is a `match`.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use resilient_tools_policies::{Kind, Settings, Table, is_reserved};
+
+use super::Checked;
+use super::inline::Pattern;
+use super::input::Input;
+use crate::constants::Constant;
+
+pub fn policy(input: &Input, checked: &Checked) -> TokenStream {
+    let Input { krate, attributes, visibility, name, .. } = input;
+    let Checked { table, tracker, patterns } = checked;
+    let description = table.describe(Settings::NONE);
+    let summary = match attributes.iter().any(|attribute| attribute.path().is_ident("doc")) {
+        true => "",
+        false => "A policy table.\n",
+    };
+    let settings = table.settings().tokens(krate);
+    let facts = table.facts().tokens(krate);
+    let text = table.to_string();
+    let by_kind = row_match(table, krate);
+    let by_error = match patterns.is_empty() {
+        true => quote!(<Self as #krate::Policy>::row(__kind)),
+        false => pattern_match(table, patterns, krate),
+    };
+    let (error, any_error, decide) = match &input.error {
+        Some(error) => (quote!(#error), quote!(), quote!(decide(error: &#error))),
+        None => (
+            quote!(__E),
+            quote!(<__E: ?::core::marker::Sized>),
+            quote! {
+                decide<E: #krate::Classifiable<How> + ?::core::marker::Sized, How>(error: &E)
+            },
+        ),
+    };
+    let conditions: Vec<_> =
+        attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
+    quote! {
+        #(#attributes)*
+        #[doc = #summary]
+        #[doc = #description]
+        #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+        #visibility struct #name;
+
+        #(#conditions)*
+        const _: () = {
+            #tracker
+
+            impl #name {
+                /// What this table does about an error, for a loop of your own.
+                #[must_use]
+                #visibility fn #decide -> #krate::Decision {
+                    #krate::__private::decide::<Self, _, _>(error)
+                }
+            }
+
+            #[automatically_derived]
+            impl #krate::Policy for #name {
+                const SETTINGS: #krate::__private::Settings = #settings;
+                const FACTS: #krate::__private::Facts = #facts;
+                const TEXT: &'static ::core::primitive::str = #text;
+
+                fn row(__kind: #krate::Kind) -> #krate::__private::Row<'static> {
+                    #by_kind
+                }
+            }
+
+            #[automatically_derived]
+            impl #any_error #krate::PolicyFor<#error> for #name {
+                fn row_for(__error: &#error, __kind: #krate::Kind) -> #krate::__private::Row<'static> {
+                    #by_error
+                }
+            }
+        };
+    }
+}
+
+/// The expression `match __kind { .. }`, of type `Row<'static>`.
+pub fn row_match(table: &Table, krate: &TokenStream) -> TokenStream {
+    let (arms, rest) = kind_arms(table, krate, |_| true);
+    let arms = arms.into_values().map(|(kinds, row)| quote!(#(#kinds)|* => #row,));
+    quote!(match __kind { #(#arms)* _ => #rest })
+}
+
+/// The same with the pattern rows in their places, on `__error` too.
+fn pattern_match(table: &Table, patterns: &[Pattern], krate: &TokenStream) -> TokenStream {
+    let arm = |(kinds, row): &(Vec<TokenStream>, TokenStream)| quote!((#(#kinds)|*, _) => #row,);
+    let (reserved, _) = kind_arms(table, krate, is_reserved);
+    let reserved = reserved.values().map(arm);
+    let (named, rest) = kind_arms(table, krate, |kind| !is_reserved(kind));
+    let mut arms: BTreeMap<_, _> = named.iter().map(|(id, named)| (*id, arm(named))).collect();
+    for (Pattern { pattern, guard }, row) in patterns.iter().zip(table.pattern_rows()) {
+        let (guard, steps) = (guard.iter(), row.tokens(krate));
+        arms.insert(row.id, quote!((_, #pattern) #(if #guard)* => #steps,));
+    }
+    let arms = arms.into_values();
+    quote! {
+        #[deny(unreachable_patterns)]
+        match (__kind, __error) { #(#reserved)* #(#arms)* _ => #rest }
+    }
+}
+
+/// The kinds and the steps of each row, by its id.
+type Arms = BTreeMap<u16, (Vec<TokenStream>, TokenStream)>;
+
+/// The arms for the `wanted` kinds, and the `_` row that takes those left.
+fn kind_arms(table: &Table, krate: &TokenStream, wanted: fn(Kind) -> bool) -> (Arms, TokenStream) {
+    let rest = table.last_row();
+    let mut arms = Arms::new();
+    for &kind in Kind::ALL.iter().filter(|kind| wanted(**kind)) {
+        let row = table.row(kind);
+        if row.id != rest.id || is_reserved(kind) {
+            let arm = arms.entry(row.id).or_insert_with(|| (Vec::new(), row.tokens(krate)));
+            arm.0.push(kind.tokens(krate));
+        }
+    }
+    (arms, rest.tokens(krate))
+}

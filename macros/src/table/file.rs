@@ -1,0 +1,41 @@
+//! A table in a file.
+
+use std::env;
+use std::path::PathBuf;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use resilient_tools_policies::{Table, read_file};
+use syn::LitStr;
+
+/// Reads the table at `path`, relative to the crate's manifest.
+///
+/// The tokens are an item that makes an edit of the file rebuild the crate.
+pub fn load(path: &LitStr) -> syn::Result<(Table, TokenStream)> {
+    let name = path.value();
+    let file = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(&name);
+    let error = |message: String| syn::Error::new(path.span(), message);
+
+    let text = read_file(&file).map_err(|mut finding| {
+        finding.help.get_or_insert_with(|| {
+            "the path is relative to the folder that holds the crate's Cargo.toml".to_owned()
+        });
+        error(format!("`{name}`: {finding}"))
+    })?;
+    let table = Table::parse(&text).map_err(|findings| {
+        let errors = findings.iter().map(|finding| {
+            // The compiler writes its own `error: ` before the message.
+            error(finding.render(&name, &text, false).trim_start_matches("error: ").to_owned())
+        });
+        super::combine(errors, path.span())
+    })?;
+
+    let absolute = std::path::absolute(&file).unwrap_or(file);
+    let absolute = absolute.to_string_lossy();
+    Ok((
+        table,
+        quote!(
+            const _: &[::core::primitive::u8] = ::core::include_bytes!(#absolute);
+        ),
+    ))
+}

@@ -1,0 +1,171 @@
+//! A table between braces: its tokens become text for the one parser, and findings become spans.
+
+use std::ops::Range;
+
+use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
+use quote::quote_spanned;
+use resilient_tools_policies::{Diagnostic, Table};
+use syn::buffer::Cursor;
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, Expr, Pat, Token};
+
+use super::Checked;
+use super::input::Input;
+
+/// The left of a row that matches on the error itself.
+pub struct Pattern {
+    pub pattern: Pat,
+    pub guard: Option<Expr>,
+}
+
+pub fn check(body: &TokenStream, input: &Input) -> syn::Result<Checked> {
+    let mut text = Text::default();
+    let read = |stream: ParseStream<'_>| text.read(stream, input.error.is_some());
+    let (places, patterns): (Vec<_>, _) = read.parse2(body.clone())?.into_iter().unzip();
+    let whole = input.name.span();
+    match Table::parse_with_patterns(&text.text, &places) {
+        Ok(table) => Ok(Checked { patterns, ..table.into() }),
+        Err(findings) => {
+            Err(super::combine(findings.iter().map(|finding| text.error(finding, whole)), whole))
+        }
+    }
+}
+
+/// Tokens as text, and where each one came from.
+#[derive(Default)]
+struct Text {
+    text: String,
+    tokens: Vec<(Range<usize>, Span)>,
+    /// Whether the next token follows the last with no space.
+    joined: bool,
+}
+
+impl Text {
+    /// Takes the whole table, and gives its patterns with their places in the text.
+    fn read(
+        &mut self,
+        input: ParseStream<'_>,
+        has_patterns: bool,
+    ) -> syn::Result<Vec<(Range<usize>, Pattern)>> {
+        let mut patterns = Vec::new();
+        let mut at_row = true;
+        while !input.is_empty() {
+            if input.peek(Token![#]) {
+                doc_comments(input)?;
+            } else if at_row && has_patterns && starts_pattern(input.cursor()) {
+                let (first, mut cursor) = (self.tokens.len(), input.cursor());
+                let pattern = pattern(input)?;
+                while let Some((token, next)) =
+                    cursor.token_tree().filter(|_| cursor < input.cursor())
+                {
+                    self.push(token);
+                    cursor = next;
+                }
+                let start = self.tokens.get(first).map_or(0, |(place, _)| place.start);
+                patterns.push((start..self.text.len(), pattern));
+                at_row = false;
+            } else {
+                at_row = input.peek(Token![,]);
+                self.push(input.parse()?);
+            }
+        }
+        Ok(patterns)
+    }
+
+    fn push(&mut self, token: TokenTree) {
+        match token {
+            TokenTree::Group(group) => {
+                let (open, close) = match group.delimiter() {
+                    Delimiter::Parenthesis => ("(", ")"),
+                    Delimiter::Brace => ("{", "}"),
+                    Delimiter::Bracket => ("[", "]"),
+                    Delimiter::None => {
+                        return group.stream().into_iter().for_each(|t| self.push(t));
+                    }
+                };
+                self.write(open, group.span_open());
+                group.stream().into_iter().for_each(|token| self.push(token));
+                self.write(close, group.span_close());
+            }
+            TokenTree::Punct(punct) => {
+                let path = punct.as_char() == ':' && self.text.ends_with(':');
+                // Joined on, the first colon of a path reads as people write it.
+                self.joined |= punct.as_char() == ':';
+                self.write(&punct.to_string(), punct.span());
+                self.joined |= path || punct.spacing() == Spacing::Joint;
+            }
+            token => self.write(&token.to_string(), token.span()),
+        }
+    }
+
+    fn write(&mut self, token: &str, span: Span) {
+        if !self.joined && !matches!(token, "(" | ")" | "]" | "," | ".") {
+            self.text.push(' ');
+        }
+        self.joined = matches!(token, "(" | "[") || token == "." && !self.text.ends_with('.');
+        let start = self.text.len();
+        self.text.push_str(token);
+        self.tokens.push((start..self.text.len(), span));
+    }
+
+    /// The finding as an error that underlines its own tokens.
+    fn error(&self, finding: &Diagnostic, whole: Span) -> syn::Error {
+        let Range { start, end } = finding.span;
+        let first = self.tokens.iter().find(|(place, _)| place.end > start).or(self.tokens.last());
+        let last = self.tokens.iter().rfind(|(place, _)| place.start < end.max(start + 1));
+        let span = |token: Option<&(Range<usize>, Span)>| token.map_or(whole, |(_, span)| *span);
+        let (first, last) = (span(first), span(last));
+        let ends = [quote_spanned!(first=> first), quote_spanned!(last=> last)];
+        syn::Error::new_spanned(TokenStream::from_iter(ends), finding)
+    }
+}
+
+/// Passes over `///` comments, which arrive as attributes.
+fn doc_comments(input: ParseStream<'_>) -> syn::Result<()> {
+    let span = input.span();
+    match input.call(Attribute::parse_outer) {
+        Ok(attributes) if attributes.iter().all(|attribute| attribute.path().is_ident("doc")) => {
+            Ok(())
+        }
+        _ => Err(syn::Error::new(
+            span,
+            "an inline table takes no `#` comments or attributes\n\nhelp: start a comment with `//`",
+        )),
+    }
+}
+
+/// Whether a row starts here with more than bare names.
+///
+/// A bare name is always a kind: as a pattern, a misspelt one would bind and match every error.
+fn starts_pattern(mut cursor: Cursor<'_>) -> bool {
+    while let Some((token, next)) = cursor.token_tree() {
+        match token {
+            TokenTree::Ident(word) if word == "if" => return true,
+            TokenTree::Ident(_) => {}
+            TokenTree::Punct(sign) if sign.as_char() == '|' => {}
+            TokenTree::Punct(sign) => return !matches!(sign.as_char(), '=' | '-' | ','),
+            TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+                if starts_pattern(syn::buffer::TokenBuffer::new2(group.stream()).begin()) {
+                    return true;
+                }
+            }
+            TokenTree::Group(_) | TokenTree::Literal(_) => return true,
+        }
+        cursor = next;
+    }
+    false
+}
+
+fn pattern(input: ParseStream<'_>) -> syn::Result<Pattern> {
+    let pattern = Pat::parse_multi_with_leading_vert(input)?;
+    if let Pat::Or(alternatives) = &pattern
+        && let Some(name) = alternatives.cases.iter().find(|case| matches!(case, Pat::Ident(_)))
+    {
+        return Err(syn::Error::new_spanned(
+            name,
+            "a row cannot mix kinds and patterns\n\nhelp: give the kinds a row of their own",
+        ));
+    }
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    Ok(Pattern { pattern, guard })
+}

@@ -1,0 +1,39 @@
+//! Reading a policy file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::Diagnostic;
+
+/// The most bytes in a policy: 1 MiB.
+pub const MAX_BYTES: usize = 1 << 20;
+
+/// The text of a policy file, without its byte-order mark.
+///
+/// # Errors
+///
+/// If the file cannot be read, is over 1 MiB or is not UTF-8. The finding has no place in the text,
+/// so show it with `Display`, after the file's name.
+pub fn read_file(path: &Path) -> Result<String, Diagnostic> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Diagnostic::new(0..0, format!("cannot read the policy file: {error}")))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(too_large());
+    }
+    match str::from_utf8(&bytes) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) => {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+            Err(Diagnostic::new(0..0, format!("the policy file is not UTF-8, from line {line}"))
+                .with_help("save it with the encoding UTF-8"))
+        }
+    }
+}
+
+pub(crate) fn too_large() -> Diagnostic {
+    Diagnostic::new(0..0, "the policy is larger than 1 MiB")
+        .with_help("a policy is a few rows of text; check that this is the right file")
+}

@@ -1,0 +1,224 @@
+//! The attribute's options whose values are literals.
+
+use std::time::Duration;
+
+use crate::syntax::{MAX_COUNT, Parsed, Parser, Token};
+use crate::table::{Rule, Selector};
+use crate::{
+    Action, ConcurrencyRule, Diagnostic, GuardRule, Kind, RateRule, Settings, Span, Step, Table,
+    Time,
+};
+
+/// The attribute's options whose values are literals.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// How transient faults are waited out: a backoff or a fixed wait.
+    pub retry: Option<Action>,
+    /// The options that a table can also set.
+    pub settings: Settings,
+    /// When a repeated call is refused.
+    pub loop_guard: Option<GuardRule>,
+    /// The most calls within one run.
+    pub max_calls: Option<u32>,
+    /// How often attempts may start.
+    pub rate_limit: Option<RateRule>,
+    /// How many attempts may run at once.
+    pub concurrency: Option<ConcurrencyRule>,
+    /// How long before a second attempt races the first.
+    pub hedge: Option<Duration>,
+    /// Retries as a percentage of recent calls.
+    pub retry_budget: Option<u8>,
+    /// Whether the tool has a fallback.
+    pub fallback: bool,
+}
+
+impl Options {
+    /// The names that [`Options::set`] takes.
+    pub const NAMES: &'static [&'static str] = &[
+        "retry",
+        "attempts",
+        "breaker",
+        "timeout",
+        "deadline",
+        "max_retry_after",
+        "loop_guard",
+        "max_calls",
+        "rate_limit",
+        "concurrency",
+        "hedge",
+        "retry_budget",
+    ];
+
+    /// The names that a table can also set.
+    pub(crate) const SETTINGS: &'static [&'static str] =
+        &["attempts", "timeout", "deadline", "max_retry_after", "breaker"];
+
+    /// Parses and checks an attribute's text, such as `retry = "fixed(1s)", loop_guard = 3`.
+    ///
+    /// # Errors
+    ///
+    /// Every mistake found, in the order of the text.
+    pub fn parse(text: &str) -> Result<Options, Vec<Diagnostic>> {
+        if text.len() > crate::MAX_BYTES {
+            return Err(vec![crate::file::too_large()]);
+        }
+        let mut given = Given::default();
+        let mut findings = Vec::new();
+        Parser::new(text, &[]).items(&mut findings, |parser, _| given.read(parser));
+        findings.extend(given.conflicts());
+        crate::verdict(given.options, findings)
+    }
+
+    /// Sets one option from a string's contents or a number's text.
+    ///
+    /// # Errors
+    ///
+    /// If the name is unknown or the value is wrong; the span is within `value`.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Diagnostic> {
+        let Some(name) = Options::NAMES.iter().find(|known| known.eq_ignore_ascii_case(name))
+        else {
+            return Err(Diagnostic::unknown(0..0, "option", name, Options::NAMES));
+        };
+        *self = Parser::whole(value, 0..value.len(), |parser| self.with(name, parser))?;
+        Ok(())
+    }
+
+    /// These options, with the one called `name` read from `parser`.
+    fn with(&self, name: &str, parser: &mut Parser<'_>) -> Parsed<Options> {
+        let mut new = self.clone();
+        let what = &format!("`{name}`");
+        match name {
+            "retry" => new.retry = Some(parser.waits()?),
+            "attempts" => new.settings.attempts = Some(parser.count(what, 1..=MAX_COUNT)?),
+            "breaker" => new.settings.breaker = Some(parser.breaker()?),
+            "timeout" => new.settings.timeout = Some(parser.duration(what)?),
+            "deadline" => new.settings.deadline = Some(parser.duration(what)?),
+            "max_retry_after" => {
+                new.settings.max_retry_after = Some(parser.duration_or_zero(what)?)
+            }
+            "loop_guard" => new.loop_guard = Some(parser.loop_guard()?),
+            "max_calls" => new.max_calls = Some(parser.count(what, 1..=MAX_COUNT)?),
+            "rate_limit" => new.rate_limit = Some(parser.rate_limit()?),
+            "concurrency" => new.concurrency = Some(parser.concurrency()?),
+            "hedge" => new.hedge = Some(parser.duration(what)?),
+            "retry_budget" => new.retry_budget = Some(parser.percent(what)?),
+            _ => return Err(Diagnostic::unknown(parser.span(), "option", name, Options::NAMES)),
+        }
+        Ok(new)
+    }
+
+    /// The options that contradict each other or `table`, each with the name of the one to blame.
+    ///
+    /// That is always an option set here, since a table has been checked against itself.
+    #[must_use]
+    pub fn check(&self, table: Option<&Table>) -> Vec<(&'static str, Diagnostic)> {
+        let own = self.settings;
+        let settings = own.or(table.map_or(Settings::NONE, Table::settings));
+        let mut findings = Vec::new();
+        let mut blame = |name, message: String, help: &str| {
+            findings.push((name, Diagnostic::new(0..0, message).with_help(help)));
+        };
+        let named = |name: &str, own: Option<Duration>, value: Duration| {
+            let whose = if own.is_some() { "" } else { "the policy's " };
+            format!("{whose}`{name}` ({})", Time(value))
+        };
+        let timeout = settings.timeout.map(|limit| (limit, named("timeout", own.timeout, limit)));
+        let deadline =
+            settings.deadline.map(|limit| (limit, named("deadline", own.deadline, limit)));
+
+        if let (Some((_, timeout)), Some((_, deadline))) = (&timeout, &deadline)
+            && !settings.timeout_fits()
+        {
+            blame(
+                if own.timeout.is_some() { "timeout" } else { "deadline" },
+                format!("{timeout} is above {deadline}"),
+                "`timeout` limits one attempt and `deadline` the whole call, so set a shorter \
+                 `timeout` or a longer `deadline`",
+            );
+        }
+        let facts = table.map_or_else(|| self.table().facts(), Table::facts);
+        if let Some((_, deadline)) = &deadline
+            && !facts.fits(settings)
+        {
+            blame(
+                if own.deadline.is_some() { "deadline" } else { "attempts" },
+                format!("a first wait of {} cannot fit in {deadline}", Time(facts.first_wait)),
+                "that retry would never happen; shorten the wait or lengthen the deadline",
+            );
+        }
+        if let Some(hedge) = self.hedge
+            && let Some((_, limit)) =
+                [timeout, deadline].into_iter().flatten().find(|(limit, _)| hedge >= *limit)
+        {
+            blame(
+                "hedge",
+                format!("`hedge` ({}) is not below {limit}", Time(hedge)),
+                "the second attempt would never start; hedge sooner",
+            );
+        }
+        findings
+    }
+
+    /// The table that `retry` and `fallback` stand for, with these settings.
+    #[must_use]
+    pub fn table(&self) -> Table {
+        let retries = self.settings.attempts.unwrap_or(5).saturating_sub(1);
+        let retry = self.retry.map(|action| Step::new(action, retries));
+        let fallback = self.fallback.then_some(Step::new(Action::Fallback, 1));
+        let rows = [
+            (Selector::Transient, retry.into_iter().chain(fallback).collect()),
+            (Selector::Kind(Kind::CircuitOpen), Vec::from_iter(fallback)),
+            (Selector::Rest, vec![Step::new(Action::Fail, 1)]),
+        ];
+        let rules = rows.into_iter().filter(|(_, steps)| !steps.is_empty());
+        let rules = rules.map(|(selector, steps)| Rule { selectors: vec![selector], steps });
+        Table::new(self.settings, rules.collect())
+    }
+}
+
+/// Options read from a list, and where each one stands.
+#[derive(Default)]
+pub(crate) struct Given {
+    pub options: Options,
+    places: Vec<(&'static str, Span)>,
+}
+
+impl Given {
+    /// Reads `name = value`.
+    pub fn read(&mut self, parser: &mut Parser<'_>) -> Parsed<()> {
+        let (word, start) = (parser.text(), parser.span());
+        if parser.peek(0) != Token::Word {
+            return Err(parser.unexpected_or("an option", "an option reads `name = value`"));
+        }
+        let Some(&name) = Options::NAMES.iter().find(|name| parser.at_word(name)) else {
+            return Err(Diagnostic::unknown(start, "option", word, Options::NAMES));
+        };
+        if let Some(first) = self.place(name) {
+            return Err(Diagnostic::new(start, format!("`{name}` is given twice"))
+                .with_help("remove one of them")
+                .with_related(first, "first given here"));
+        }
+        parser.advance();
+        if !parser.eat(Token::Sign('=')) {
+            return Err(parser.unexpected_or("`=`", "an option reads `name = value`"));
+        }
+        self.options = parser.value(|parser| self.options.with(name, parser))?;
+        self.places.push((name, parser.since(&start)));
+        if !parser.at_item_end() {
+            return Err(parser.unexpected_or("`,`", "a comma separates one item from the next"));
+        }
+        Ok(())
+    }
+
+    pub fn place(&self, name: &str) -> Option<Span> {
+        self.places.iter().find(|(given, _)| *given == name).map(|(_, span)| span.clone())
+    }
+
+    /// What [`Options::check`] finds, each at the option to blame.
+    pub fn conflicts(&self) -> impl Iterator<Item = Diagnostic> {
+        self.options.check(None).into_iter().map(|(name, finding)| Diagnostic {
+            span: self.place(name).unwrap_or_default(),
+            ..finding
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! From values back to policy text, which parses to the same values.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use crate::table::{Rule, Selector};
+use crate::{Action, BreakerRule, Jitter, Kind, Step, Table};
+
+/// Shows a duration exactly, as a policy spells it: `100ms`, `1.5s`, `5m`.
+#[derive(Clone, Copy, Debug)]
+pub struct Time(pub Duration);
+
+impl Display for Time {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (whole, fraction, unit) = match (self.0.as_secs(), self.0.subsec_nanos()) {
+            (seconds @ 1.., 0) if seconds % 3600 == 0 => (seconds / 3600, String::new(), "h"),
+            (seconds @ 61.., 0) if seconds % 60 == 0 => (seconds / 60, String::new(), "m"),
+            (0, nanos @ 1..) => {
+                (u64::from(nanos / 1_000_000), format!(".{:06}", nanos % 1_000_000), "ms")
+            }
+            (seconds, nanos) => (seconds, format!(".{nanos:09}"), "s"),
+        };
+        write!(f, "{whole}{}{unit}", fraction.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+impl Display for Action {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Action::Backoff(backoff) => {
+                let (base, cap) = (Time(backoff.base()), Time(backoff.cap()));
+                f.pad(&match backoff.jitter() {
+                    Jitter::None => format!("backoff({base}, {cap})"),
+                    jitter => format!("backoff({base}, {cap}, {})", jitter.name()),
+                })
+            }
+            Action::Fixed(wait) => f.pad(&format!("fixed({})", Time(wait))),
+            action => f.pad(action.name()),
+        }
+    }
+}
+
+impl Display for Step {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let action = self.action();
+        match (action.default_times(), self.times()) {
+            // Only `attempts = 1` makes a count of zero, and that setting says the same.
+            (None, _) | (_, 0) => write!(f, "{action}"),
+            (_, 1) => write!(f, "{action} 1 time"),
+            (_, times) => write!(f, "{action} {times} times"),
+        }
+    }
+}
+
+impl Display for BreakerRule {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(percent) = self.percent {
+            write!(f, "{percent}% of ")?;
+        }
+        write!(f, "{}/{}", self.calls, Time(self.cool_down))
+    }
+}
+
+/// The alternate form (`{:#}`) shows pattern rows as they are written, not as comments.
+impl Display for Table {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let settings = self.settings();
+        setting(f, "attempts", settings.attempts)?;
+        setting(f, "timeout", settings.timeout.map(Time))?;
+        setting(f, "deadline", settings.deadline.map(Time))?;
+        setting(f, "max_retry_after", settings.max_retry_after.map(Time))?;
+        setting(f, "breaker", settings.breaker)?;
+
+        let heads: Vec<String> = self.rules.iter().map(|rule| head(rule, f.alternate())).collect();
+        let width = heads.iter().map(String::len).filter(|width| *width <= 40).max().unwrap_or(0);
+        for (head, rule) in heads.iter().zip(&self.rules) {
+            let doubtful = |selector: &Selector| selector.kinds().any(Kind::is_permanent);
+            let anyway = if rule.selectors.iter().any(doubtful) { " anyway" } else { "" };
+            let steps = rule.steps.iter().map(|step| {
+                format!("{step}{}", if step.action().is_retry() { anyway } else { "" })
+            });
+            writeln!(f, "{head:width$} => {},", steps.collect::<Vec<_>>().join(" then "))?;
+        }
+        Ok(())
+    }
+}
+
+fn setting(f: &mut Formatter<'_>, name: &str, value: Option<impl Display>) -> fmt::Result {
+    value.map_or(Ok(()), |value| writeln!(f, "{name} = {value},"))
+}
+
+fn head(rule: &Rule, bare_patterns: bool) -> String {
+    let names: Vec<_> = rule.selectors.iter().map(Selector::name).collect();
+    let comment = if rule.is_pattern() && !bare_patterns { "// " } else { "" };
+    format!("{comment}{}", names.join(" | ").replace(['\r', '\n'], " "))
+}

@@ -1,0 +1,180 @@
+//! A table's text, as rows that remember where they stand and are not yet checked.
+
+use super::{MAX_COUNT, Parsed, Parser, Token};
+use crate::diagnostic::quoted;
+use crate::options::Given;
+use crate::table::Selector;
+use crate::{Diagnostic, Options, Span, Step};
+
+const MAX_ROWS: usize = 1000;
+const MAX_STEPS: usize = 16;
+
+/// As much of a table as could be read.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub given: Given,
+    pub rows: Vec<DraftRow>,
+    /// Whether a `_` row may be in a part of the text that was passed over.
+    pub may_have_rest: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct DraftRow {
+    pub selectors: Vec<(Selector, Span)>,
+    pub steps: Vec<DraftStep>,
+}
+
+pub(crate) struct DraftStep {
+    pub step: Step,
+    pub anyway: bool,
+    pub span: Span,
+}
+
+impl Draft {
+    pub fn parse(source: &str, patterns: &[Span], findings: &mut Vec<Diagnostic>) -> Draft {
+        let mut draft = Draft::default();
+        let mut parser = Parser::new(source, patterns);
+        parser.items(findings, |parser, findings| draft.item(parser, findings));
+        draft.may_have_rest = parser.mentions("_");
+        draft
+    }
+
+    fn item(&mut self, parser: &mut Parser<'_>, findings: &mut Vec<Diagnostic>) -> Parsed<()> {
+        if (parser.peek(0), parser.peek(1)) == (Token::Word, Token::Sign('=')) {
+            return self.setting(parser);
+        }
+        if self.rows.len() == MAX_ROWS {
+            let finding = Diagnostic::new(parser.span(), "the table has more than 1,000 rows")
+                .with_help("join kinds that share their steps with `|`, or name their group");
+            parser.give_up();
+            // Whatever else is wrong with so many rows would bury the cause.
+            self.rows.clear();
+            findings.clear();
+            return Err(finding);
+        }
+        let mut row = DraftRow::default();
+        let outcome = parser.selectors(&mut row, findings).and_then(|()| parser.steps(&mut row));
+        self.rows.push(row);
+        outcome
+    }
+
+    fn setting(&mut self, parser: &mut Parser<'_>) -> Parsed<()> {
+        let name = parser.text().to_ascii_lowercase();
+        if !Options::SETTINGS.contains(&name.as_str()) {
+            let at = |message| Diagnostic::new(parser.span(), message);
+            return Err(if Selector::from_name(&name).is_some() {
+                at(format!("`{name}` starts a row, not a setting"))
+                    .with_help("a row's arrow is `=>`")
+            } else if Options::NAMES.contains(&name.as_str()) {
+                at(format!("`{name}` is not a setting of a table"))
+                    .with_help("put it in the tool's `#[resilient(..)]` attribute")
+            } else {
+                Diagnostic::unknown(parser.span(), "setting", parser.text(), Options::SETTINGS)
+            });
+        }
+        self.given.read(parser)
+    }
+}
+
+impl Parser<'_> {
+    fn selectors(&mut self, row: &mut DraftRow, findings: &mut Vec<Diagnostic>) -> Parsed<()> {
+        loop {
+            let (text, span) = (self.text(), self.span());
+            match self.peek(0) {
+                Token::Pattern => row.selectors.push((Selector::Pattern(text.to_owned()), span)),
+                Token::Word
+                    if (self.peek(1), self.peek(2)) == (Token::Sign(':'), Token::Sign(':')) =>
+                {
+                    return Err(Diagnostic::new(span, "this table cannot match Rust patterns")
+                        .with_help(
+                            "name kinds such as `timeout`; patterns need an inline table with the \
+                             error's type: `policy! { Name for MyError { .. } }`",
+                        ));
+                }
+                Token::Word if self.at_word("then") => {
+                    return Err(Diagnostic::new(span, "`then` follows a row that has ended")
+                        .with_help("remove the comma before it"));
+                }
+                Token::Word => match Selector::from_name(text) {
+                    Some(selector) => row.selectors.push((selector, span)),
+                    None if self.at_item() || self.last() == Token::Sign('|') => {
+                        findings.push(Diagnostic::unknown(span, "kind", text, &Selector::names()));
+                    }
+                    None => return Err(self.stray_word()),
+                },
+                _ => return Err(self.unexpected_or("a kind", "a row reads `kind => action`")),
+            }
+            self.advance();
+            match self.peek(0) {
+                Token::Sign('|') => self.advance(),
+                Token::Arrow => return self.expect(Token::Arrow, "`=>`").map(drop),
+                Token::Sign(',') => return Err(self.unexpected_or("`=>`", "join kinds with `|`")),
+                _ => return Err(self.unexpected_or("`=>`", "a row reads `kind => action`")),
+            };
+        }
+    }
+
+    /// A word that starts neither a row nor a setting.
+    fn stray_word(&mut self) -> Diagnostic {
+        let (span, word) = (self.span(), self.text());
+        if Options::SETTINGS.iter().any(|name| self.at_word(name)) {
+            self.advance();
+            return self.unexpected_or("`=`", "a setting reads `name = value`");
+        }
+        Diagnostic::unknown(span, "kind", word, &Selector::names())
+    }
+
+    fn steps(&mut self, row: &mut DraftRow) -> Parsed<()> {
+        loop {
+            let step = self.step()?;
+            if row.steps.len() == MAX_STEPS {
+                return Err(Diagnostic::new(step.span, "the row has more than 16 steps")
+                    .with_help("repeat an action with `N times`"));
+            }
+            row.steps.push(step);
+            if self.eat_word("then") {
+                continue;
+            }
+            if self.at_item_end() {
+                return Ok(());
+            }
+            return Err(self.unexpected_or(
+                "`then` or the end of the row",
+                "a step reads `action [N times] [anyway]`, and `then` joins steps",
+            ));
+        }
+    }
+
+    fn step(&mut self) -> Parsed<DraftStep> {
+        let start = self.span();
+        let action = self.action()?;
+        let mut times = action.default_times().unwrap_or(1);
+        if matches!(self.peek(0), Token::Number | Token::Sign('-')) {
+            let count = self.span();
+            let counted = self.count("the count", 0..=MAX_COUNT).map_err(|finding| {
+                finding.with_help(format!("give a whole number from 1 to {MAX_COUNT}"))
+            });
+            times = counted?;
+            if !self.eat_word("times") && !self.eat_word("time") {
+                return Err(self.unexpected_or("`times`", "write a count as in `retry 3 times`"));
+            }
+            let span = self.since(&count);
+            if action.default_times().is_none() {
+                return Err(Diagnostic::new(span, format!("`{action}` takes no count")).with_help(
+                    "remove it: only retries, `reduce_context` and `replan` are counted",
+                ));
+            }
+            if times == 0 {
+                let message = format!("{} never takes the step", quoted(self.slice(&span)));
+                return Err(Diagnostic::new(span, message)
+                    .with_help("give a count of 1 or more, or use `fail` to do nothing"));
+            }
+        }
+        if self.at_word("anyway") && !action.is_retry() {
+            return Err(Diagnostic::new(self.span(), format!("`{action}` needs no `anyway`"))
+                .with_help("`anyway` goes after a `retry`, `backoff` or `fixed` step"));
+        }
+        let anyway = self.eat_word("anyway");
+        Ok(DraftStep { step: Step::new(action, times), anyway, span: self.since(&start) })
+    }
+}

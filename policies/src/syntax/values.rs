@@ -1,0 +1,199 @@
+//! Actions, and the values of options.
+
+use std::time::Duration;
+
+use super::{MAX_COUNT, Parsed, Parser, Token};
+use crate::{
+    Action, Backoff, BreakerRule, ConcurrencyRule, Diagnostic, GuardRule, Jitter, RateRule, Time,
+};
+
+/// One of each action; those with arguments have them filled in once they are read.
+const ACTIONS: [Action; 11] = [
+    Action::Retry,
+    Action::Backoff(Backoff::new(Duration::ZERO, Duration::ZERO, Jitter::None)),
+    Action::Fixed(Duration::ZERO),
+    Action::ReduceContext,
+    Action::SwitchModel,
+    Action::Fallback,
+    Action::Fail,
+    Action::Skip,
+    Action::Replan,
+    Action::Handoff,
+    Action::Terminate,
+];
+
+/// The most calls that a rate breaker or a loop guard looks back on.
+const MAX_HISTORY: u32 = 1000;
+
+impl Parser<'_> {
+    pub fn action(&mut self) -> Parsed<Action> {
+        match ACTIONS[self.one_of("action", &ACTIONS.map(Action::name))?] {
+            Action::Backoff(_) => self.backoff(),
+            Action::Fixed(_) => self.fixed(),
+            action if self.peek(0) == Token::Sign('(') => {
+                let help = match action.default_times() {
+                    Some(_) => format!("write a count as in `{action} 3 times`"),
+                    None => format!("write `{action}` alone"),
+                };
+                Err(Diagnostic::new(self.span(), format!("`{action}` takes no arguments"))
+                    .with_help(help))
+            }
+            action => Ok(action),
+        }
+    }
+
+    /// The value of the `retry` option.
+    pub fn waits(&mut self) -> Parsed<Action> {
+        if self.peek(0) != Token::Word {
+            let help = "write `retry = \"backoff(0.1, 10)\"`, and give a count with `attempts`";
+            return Err(self.unexpected_or("`backoff(..)` or `fixed(..)`", help));
+        }
+        let action = match self.one_of("way to wait", &["backoff", "fixed"])? {
+            0 => self.backoff()?,
+            _ => self.fixed()?,
+        };
+        if self.peek(0) == Token::Number || self.at_word("then") {
+            return Err(self
+                .unexpected("the end of the value")
+                .with_help("give a count with `attempts`, or further steps in a `policy` table"));
+        }
+        Ok(action)
+    }
+
+    fn backoff(&mut self) -> Parsed<Action> {
+        const FORM: &str = "write `backoff(base, cap)` or `backoff(base, cap, jitter)`";
+        self.sign('(', FORM)?;
+        let start = self.span();
+        let base = self.duration_before_number("the base")?;
+        // `1,5` is a base and a cap, unless a third number shows it to be one and a half.
+        let comma = 2 + usize::from(self.peek(2) == Token::Word);
+        let third = (self.peek(comma), self.peek(comma + 1)) == (Token::Sign(','), Token::Number);
+        if third && self.at_comma_in_number() && self.is_joined() {
+            return Err(self.decimal_comma(&start));
+        }
+        if base.is_zero() {
+            return Err(Diagnostic::new(self.since(&start), "the base cannot be zero").with_help(
+                "give a first wait such as `0.5` (a point, not a decimal comma), or use `fixed(0)`",
+            ));
+        }
+        self.sign(',', FORM)?;
+        let cap = self.duration("the cap")?;
+        if base > cap {
+            let (base, cap) = (Time(base), Time(cap));
+            let message = format!("the base ({base}) is above the cap ({cap})");
+            return Err(Diagnostic::new(self.since(&start), message)
+                .with_help(format!("the first wait comes first: `backoff({cap}, {base})`")));
+        }
+        let mut jitter = Jitter::None;
+        if self.eat(Token::Sign(',')) && self.peek(0) != Token::Sign(')') {
+            jitter = Jitter::ALL[self.one_of("jitter", &Jitter::ALL.map(Jitter::name))?];
+            self.eat(Token::Sign(','));
+        }
+        self.sign(')', FORM)?;
+        Ok(Action::Backoff(Backoff::new(base, cap, jitter)))
+    }
+
+    fn fixed(&mut self) -> Parsed<Action> {
+        const FORM: &str = "write `fixed(wait)`, as in `fixed(1s)`";
+        self.sign('(', FORM)?;
+        let wait = self.duration_or_zero("the wait")?;
+        self.sign(')', FORM)?;
+        Ok(Action::Fixed(wait))
+    }
+
+    pub fn breaker(&mut self) -> Parsed<BreakerRule> {
+        const FORM: &str = "write failures and a cool-down: `3/30s`, or `50% of 20/30s`";
+        let (calls, percent) = if self.peek(1) == Token::Sign('%') {
+            let percent = self.percent("the failure rate")?;
+            if !self.eat_word("of") {
+                return Err(self.unexpected_or("`of`", FORM));
+            }
+            (self.count("the breaker's window", 1..=MAX_HISTORY)?, Some(percent))
+        } else {
+            (self.count("the breaker's threshold", 1..=MAX_COUNT)?, None)
+        };
+        self.sign('/', FORM)?;
+        Ok(BreakerRule { calls, percent, cool_down: self.period("the cool-down")? })
+    }
+
+    pub fn percent(&mut self, what: &str) -> Parsed<u8> {
+        if self.peek(0) == Token::Number && self.peek(1) != Token::Sign('%') {
+            return Err(self.unexpected_or("a percentage", "write a share as in `20%`"));
+        }
+        let percent = self.count(what, 1..=100)?;
+        self.sign('%', "write a share as in `20%`")?;
+        Ok(u8::try_from(percent).unwrap_or(100))
+    }
+
+    pub fn loop_guard(&mut self) -> Parsed<GuardRule> {
+        let repeats = self.count("`loop_guard`", 2..=MAX_HISTORY).map_err(|finding| {
+            finding.with_help(format!(
+                "give the repeat to refuse, from 2 to {MAX_HISTORY}: `3` lets two identical calls run"
+            ))
+        })?;
+        let mut rule = GuardRule { repeats, same_result: false, within: Duration::from_secs(300) };
+        self.extras(&["same_result", "within"], |parser, word| {
+            match word {
+                "within" => rule.within = parser.duration("`within`")?,
+                _ => rule.same_result = true,
+            }
+            Ok(())
+        })?;
+        Ok(rule)
+    }
+
+    pub fn rate_limit(&mut self) -> Parsed<RateRule> {
+        let calls = self.count("the rate", 1..=MAX_COUNT)?;
+        self.sign('/', "write calls and a period: `10/s`, or `100/5m, burst 10`")?;
+        let mut rule = RateRule { calls, per: self.period("the period")?, burst: 1 };
+        self.extras(&["burst"], |parser, _| {
+            parser.count("`burst`", 1..=MAX_COUNT).map(|burst| rule.burst = burst)
+        })?;
+        Ok(rule)
+    }
+
+    pub fn concurrency(&mut self) -> Parsed<ConcurrencyRule> {
+        let limit = self.count("`concurrency`", 1..=MAX_COUNT)?;
+        let mut rule = ConcurrencyRule { limit, queue: 1000 };
+        self.extras(&["queue"], |parser, _| {
+            parser.count("`queue`", 0..=MAX_COUNT).map(|queue| rule.queue = queue)
+        })?;
+        Ok(rule)
+    }
+
+    /// The optional parts of a long form, in any order and each once.
+    fn extras(
+        &mut self,
+        known: &[&str],
+        mut read: impl FnMut(&mut Self, &str) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let mut seen = Vec::new();
+        while self.lone_value {
+            self.eat(Token::Sign(','));
+            if self.peek(0) == Token::End {
+                break;
+            }
+            let span = self.span();
+            if self.peek(1) == Token::Sign('=') {
+                self.advance();
+                return Err(self.unexpected("a value").with_help("remove the `=`"));
+            }
+            let word = known[self.one_of("word", known)?];
+            if seen.contains(&word) {
+                return Err(Diagnostic::new(span, format!("`{word}` is given twice"))
+                    .with_help("remove one of them"));
+            }
+            seen.push(word);
+            read(self, word)?;
+        }
+        Ok(())
+    }
+
+    fn sign(&mut self, sign: char, help: &str) -> Parsed<()> {
+        if self.eat(Token::Sign(sign)) {
+            Ok(())
+        } else {
+            Err(self.unexpected_or(&format!("`{sign}`"), help))
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What a tool must know about a table that it cannot see.
+
+use std::time::Duration;
+
+use super::Table;
+use crate::{Action, Settings, Step};
+
+/// What a table asks of a tool, in a form that const assertions can check across crates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Facts {
+    /// Some row runs the same request again.
+    pub retries: bool,
+    /// Some row names `reduce_context`.
+    pub reduces: bool,
+    /// Some row names `switch_model`.
+    pub switches: bool,
+    /// Some row names `fallback`.
+    pub fallback: bool,
+    /// The longest wait, before jitter, that any row starts its retries with.
+    pub first_wait: Duration,
+}
+
+impl Facts {
+    /// False if a row's first wait cannot fit in the deadline.
+    #[must_use]
+    pub const fn fits(&self, settings: Settings) -> bool {
+        wait_fits(self.first_wait, settings)
+    }
+}
+
+pub(super) const fn wait_fits(wait: Duration, settings: Settings) -> bool {
+    match (settings.attempts, settings.deadline) {
+        (Some(1), _) | (_, None) => true,
+        (_, Some(deadline)) => wait.as_nanos() < deadline.as_nanos(),
+    }
+}
+
+/// The wait before a step's first retry, if it is a step that retries.
+pub(super) fn first_wait(step: &Step) -> Option<Duration> {
+    match step.action() {
+        _ if step.times() == 0 => None,
+        Action::Retry => Some(Duration::ZERO),
+        Action::Backoff(backoff) => Some(backoff.base()),
+        Action::Fixed(wait) => Some(wait),
+        _ => None,
+    }
+}
+
+impl Table {
+    /// What the table asks of a tool.
+    #[must_use]
+    pub fn facts(&self) -> Facts {
+        let steps = || self.rules.iter().flat_map(|rule| &rule.steps);
+        let names = |action| steps().any(|step| step.action() == action);
+        let longest =
+            self.rules.iter().filter_map(|rule| rule.steps.iter().find_map(first_wait)).max();
+        Facts {
+            retries: longest.is_some(),
+            reduces: names(Action::ReduceContext),
+            switches: names(Action::SwitchModel),
+            fallback: names(Action::Fallback),
+            first_wait: longest.unwrap_or_default(),
+        }
+    }
+}

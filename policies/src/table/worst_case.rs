@@ -1,0 +1,109 @@
+//! The most that one call can cost.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use super::{Rule, Table};
+use crate::{Action, Settings, Time};
+
+/// The most that one call can cost on one model, when its faults use up every row.
+///
+/// Each figure is an upper bound. Hedged attempts, hooks and the fallback are not counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorstCase {
+    /// The times that the body runs.
+    pub attempts: u64,
+    /// The waits between them, when the server gives no hint.
+    pub waiting: Duration,
+    /// The waits between them, when the server always asks for the longest that is obeyed.
+    pub waiting_on_hints: Duration,
+    /// Attempts and waits together, if a timeout or a deadline limits them.
+    pub time: Option<Duration>,
+}
+
+/// The length of a wait, and how many such waits come in a row.
+type Waits = (Duration, u32);
+
+impl Table {
+    /// The most that one call can cost on one model. `settings` win over the table's own.
+    #[must_use]
+    pub fn worst_case(&self, settings: Settings) -> WorstCase {
+        let settings = settings.or(self.settings);
+        let reruns = settings.attempts.map_or(u32::MAX, |attempts| attempts.saturating_sub(1));
+        let within_deadline = |time: Duration| time.min(settings.deadline.unwrap_or(time));
+        let longest = |hint| {
+            let rows = self.rules.iter().flat_map(|rule| first(reruns, waits(rule, hint)));
+            let mut waits: Vec<Waits> = rows.collect();
+            waits.sort_by_key(|(wait, _)| Reverse(*wait));
+            first(reruns, waits).fold((0, Duration::ZERO), |(count, total), (wait, times)| {
+                (count + times, total.saturating_add(wait.saturating_mul(times)))
+            })
+        };
+        let (count, waiting) = longest(Duration::ZERO);
+        let (_, waiting_on_hints) = longest(settings.longest_hint());
+        let working =
+            settings.timeout.map(|limit| limit.saturating_mul(count).saturating_add(limit));
+        let time = working.map(|working| working.saturating_add(waiting_on_hints));
+        WorstCase {
+            attempts: u64::from(count) + 1,
+            waiting: within_deadline(waiting),
+            waiting_on_hints: within_deadline(waiting_on_hints),
+            time: time.map(within_deadline).or(settings.deadline),
+        }
+    }
+
+    /// The table and its worst case, as Markdown. `settings` win over the table's own.
+    #[must_use]
+    pub fn describe(&self, settings: Settings) -> String {
+        let table = Table::new(settings.or(self.settings), self.rules.clone());
+        let worst = table.worst_case(Settings::NONE);
+        let scope = if self.facts().switches { ", for each model" } else { "" };
+        let mut cost = match worst.attempts {
+            1 => "1 attempt".to_owned(),
+            attempts => format!("{attempts} attempts and {} of waiting", Time(worst.waiting)),
+        };
+        if worst.waiting_on_hints > worst.waiting {
+            cost += &format!(" ({} if the server asks for longer)", Time(worst.waiting_on_hints));
+        }
+        let time = match worst.time {
+            Some(time) => format!("{} in all", Time(time)),
+            None => "no `timeout` or `deadline` limits the time that an attempt takes".to_owned(),
+        };
+        format!("```text\n{table:#}```\n\nWorst case{scope}: {cost}; {time}.")
+    }
+}
+
+/// The longest wait before each rerun that a row allows, in order.
+fn waits(rule: &Rule, hint: Duration) -> Vec<Waits> {
+    let mut waits = Vec::new();
+    for step in &rule.steps {
+        match step.action() {
+            Action::ReduceContext => waits.push((Duration::ZERO, step.times())),
+            Action::Retry => waits.push((hint, step.times())),
+            Action::Fixed(wait) => waits.push((wait.max(hint), step.times())),
+            Action::Backoff(backoff) => {
+                let mut previous = Duration::ZERO;
+                for k in 0..step.times() {
+                    previous = backoff.bounds(k, previous).1.max(hint);
+                    if previous >= backoff.cap() {
+                        waits.push((previous, step.times() - k));
+                        break;
+                    }
+                    waits.push((previous, 1));
+                }
+            }
+            _ => {}
+        }
+    }
+    waits
+}
+
+/// The first `count` waits.
+fn first(mut count: u32, waits: Vec<Waits>) -> impl Iterator<Item = Waits> {
+    waits.into_iter().map(move |(wait, times)| {
+        let times = times.min(count);
+        count -= times;
+        (wait, times)
+    })
+}
