@@ -25,6 +25,8 @@ mod policy;
 mod run;
 
 pub use classify::{Classifiable, Classified, Classify, Fault};
+#[cfg(feature = "reqwest")]
+pub use classify::{HttpError, ResponseExt};
 pub use resilient_tools_macros::Classify;
 
 pub use resilient_tools_policies::{Action, Backoff, Jitter, Kind, Step};

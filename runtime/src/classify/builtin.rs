@@ -17,6 +17,10 @@ pub(super) fn classify(link: &(dyn Error + 'static)) -> Option<Fault> {
     fn of<E: Classify + Error + 'static>(link: &(dyn Error + 'static)) -> Option<Fault> {
         link.downcast_ref().map(E::classify)
     }
+    #[cfg(feature = "reqwest")]
+    if let Some(fault) = of::<super::HttpError>(link).or_else(|| of::<reqwest::Error>(link)) {
+        return Some(fault);
+    }
     of::<Stop>(link)
         .or_else(|| of::<Fault>(link))
         .or_else(|| of::<Classified>(link))

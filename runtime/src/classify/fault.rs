@@ -6,6 +6,9 @@ use std::time::Duration;
 use crate::{Classify, Kind, Stop};
 
 /// A [`Kind`], and what the server said about trying again.
+///
+/// A fault is an error itself, so a tool can return one or put one in `anyhow`. Its text classifies
+/// back to the same fault. [`Fault::because`] gives it a message of your own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Fault {
     kind: Kind,
@@ -80,11 +83,11 @@ impl From<Stop> for Kind {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "failed with {}", self.kind)?;
-        match self.retry_after {
-            Some(wait) => write!(f, ", retry after {wait:?}"),
-            None => Ok(()),
+        write!(f, "failed with kind {}", self.kind)?;
+        if let Some(wait) = self.retry_after {
+            write!(f, ", retry after {}s", wait.as_secs_f64())?;
         }
+        if self.no_retry { f.write_str(", not to be retried") } else { Ok(()) }
     }
 }
 

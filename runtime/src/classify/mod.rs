@@ -5,16 +5,26 @@
 
 mod builtin;
 mod classified;
+mod decide;
 mod fault;
+mod hint;
+mod http;
+mod report;
+#[cfg(feature = "reqwest")]
+mod response;
+mod rules;
 mod sources;
 pub mod support;
 mod text;
+mod words;
 
 use std::error::Error;
 use std::ops::Deref;
 
 pub use classified::Classified;
 pub use fault::Fault;
+#[cfg(feature = "reqwest")]
+pub use response::{HttpError, ResponseExt};
 
 /// An error that knows what kind of fault it is.
 ///

@@ -1,19 +1,47 @@
 //! Classifying an error that is only words.
 
-use std::fmt::Display;
+use std::fmt::{self, Display, Write};
 
+use super::report::{MAX_BODY, Report};
+use super::words::Words;
+use super::{decide, rules};
 use crate::{Fault, Kind};
 
-const PHRASES: &[(&str, Kind)] = &[
-    ("timed out", Kind::Timeout),
-    ("rate limit", Kind::RateLimited),
-    ("too many requests", Kind::RateLimited),
-    ("connection re", Kind::Network),
-    ("failed to lookup address", Kind::Network),
-];
-
+/// Classifies the messages of one error, outermost first.
 pub(super) fn classify_messages(messages: impl IntoIterator<Item: Display>) -> Fault {
-    let mut messages = messages.into_iter().map(|message| message.to_string().to_lowercase());
-    let row = messages.find_map(|text| PHRASES.iter().find(|row| text.contains(row.0)));
-    row.map_or(Kind::Unknown, |row| row.1).into()
+    let mut report = Report::default();
+    for message in messages {
+        let mut prefix = Prefix(String::new());
+        // An error here means that the prefix is full, or that there is no more to be had.
+        let _ = write!(prefix, "{message}");
+        report.read_message(&prefix.0, 0);
+    }
+    let words = Words::of(&report.messages);
+    own_fault(&words, &report).unwrap_or_else(|| decide::fault(status(&words), &[], &report))
+}
+
+/// Reads back a [`Stop`](crate::Stop) or a [`Fault`] that was turned into a string.
+fn own_fault(words: &Words, report: &Report) -> Option<Fault> {
+    let named = || words.after("failed with kind").find_map(Kind::from_name);
+    let kind = words.look_up(rules::STOPS).or_else(named)?;
+    let fault = Fault::new(kind).with_retry_after(decide::stated_wait(report).unwrap_or_default());
+    Some(if words.has("not to be retried") { fault.without_retry() } else { fault })
+}
+
+/// A status that a client library labelled as one. A number alone is never taken for a status.
+fn status(words: &Words) -> Option<u16> {
+    let labels = ["http", "http status|error", "status", "status code"];
+    let mut numbers = labels.into_iter().flat_map(|label| words.after(label));
+    numbers.find_map(|word| word.parse().ok().filter(|status| (400..600).contains(status)))
+}
+
+/// Keeps the start of what is written to it.
+struct Prefix(String);
+
+impl Write for Prefix {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let fits = text.floor_char_boundary(MAX_BODY - self.0.len());
+        self.0.push_str(&text[..fits]);
+        if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
+    }
 }

@@ -1,0 +1,99 @@
+//! Classifying an HTTP response, from any client.
+
+use super::report::Report;
+use super::{decide, hint};
+use crate::Fault;
+
+/// Headers that hold the error's code: AWS's, that of its event streams, and Azure's.
+const CODE_HEADERS: [&str; 3] = ["x-amzn-errortype", ":exception-type", "x-ms-error-code"];
+
+/// A header's name and value: a pair of strings or of bytes, or a reference to one.
+pub trait Header {
+    /// The name in lowercase, and the value.
+    fn to_text(&self) -> (String, String);
+}
+
+impl<N: AsRef<[u8]>, V: AsRef<[u8]>> Header for (N, V) {
+    fn to_text(&self) -> (String, String) {
+        let name = String::from_utf8_lossy(self.0.as_ref()).to_ascii_lowercase();
+        (name, String::from_utf8_lossy(self.1.as_ref()).into_owned())
+    }
+}
+
+impl<H: Header> Header for &H {
+    fn to_text(&self) -> (String, String) {
+        H::to_text(self)
+    }
+}
+
+impl Fault {
+    /// Classifies a failed HTTP response, from an ordinary API or a model provider.
+    ///
+    /// The provider's error code decides, then narrow phrases in its message, then the status.
+    /// `headers` is any iterator of (name, value) pairs, such as a `&HeaderMap` or a
+    /// `&HashMap<String, String>`. The body can be anything; its first 64 KiB are read, and the
+    /// last 64 KiB of an event stream.
+    ///
+    /// A response with no sign of failure is `unknown`. To learn whether a response failed at all,
+    /// use [`Fault::check_http`].
+    ///
+    /// ```
+    /// use resilient_tools::{Fault, Kind};
+    ///
+    /// let fault = Fault::from_http(429, [("Retry-After", "7")], "");
+    /// assert_eq!(fault.kind(), Kind::RateLimited);
+    /// assert_eq!(fault.retry_after(), Some(std::time::Duration::from_secs(7)));
+    ///
+    /// let body = r#"{"error": {"code": "insufficient_quota"}}"#;
+    /// assert_eq!(Fault::from_http(429, [("", ""); 0], body).kind(), Kind::QuotaExhausted);
+    /// ```
+    #[must_use]
+    pub fn from_http(
+        status: u16,
+        headers: impl IntoIterator<Item: Header>,
+        body: impl AsRef<[u8]>,
+    ) -> Fault {
+        let (headers, report) = read(headers, body.as_ref());
+        decide::fault(Some(status), &headers, &report)
+    }
+
+    /// Checks a response, or one event of a stream, that may have failed despite its status.
+    ///
+    /// # Errors
+    ///
+    /// What [`Fault::from_http`] gives, if the status is 400 or above, or the body is a JSON error,
+    /// an error event, or an answer that a content filter cut off. The words of an ordinary answer
+    /// never make it an error.
+    ///
+    /// ```
+    /// use resilient_tools::{Fault, Kind};
+    ///
+    /// let headers = [("content-type", "text/event-stream")];
+    /// assert_eq!(Fault::check_http(200, headers, r#"data: {"text": "overloaded"}"#), Ok(()));
+    ///
+    /// let event = r#"data: {"error": {"type": "overloaded_error"}}"#;
+    /// assert_eq!(Fault::check_http(200, headers, event), Err(Kind::Overloaded.into()));
+    /// ```
+    pub fn check_http(
+        status: u16,
+        headers: impl IntoIterator<Item: Header>,
+        body: impl AsRef<[u8]>,
+    ) -> Result<(), Fault> {
+        let (headers, report) = read(headers, body.as_ref());
+        if status < 400 && !report.is_error {
+            return Ok(());
+        }
+        Err(decide::fault(Some(status), &headers, &report))
+    }
+}
+
+fn read(headers: impl IntoIterator<Item: Header>, body: &[u8]) -> (Vec<(String, String)>, Report) {
+    let headers: Vec<_> = headers.into_iter().map(|header| header.to_text()).collect();
+    let mut report = Report::of_body(body);
+    for value in CODE_HEADERS.iter().filter_map(|name| hint::header(&headers, name)) {
+        // AWS follows the code with a colon and a URL.
+        report.codes.extend(value.split(':').next().map(str::to_owned));
+        report.is_error = true;
+    }
+    (headers, report)
+}

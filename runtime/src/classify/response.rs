@@ -1,0 +1,207 @@
+//! Turning `reqwest`'s responses and errors into classified ones that are safe to print.
+
+use std::error::Error;
+use std::fmt;
+
+use reqwest::{Response, StatusCode};
+
+use super::report::{MAX_BODY, Report};
+use super::{rules, sources};
+use crate::{Classify, Fault, Kind, Stop};
+
+impl Classify for reqwest::Error {
+    fn classify(&self) -> Fault {
+        let is_json = |link: &(dyn Error + 'static)| link.is::<serde_json::Error>();
+        Fault::new(match self.status() {
+            Some(status) => rules::status(status.as_u16()),
+            None if self.is_timeout() => Kind::Timeout,
+            None if self.is_builder() || self.is_redirect() => Kind::InvalidInput,
+            // A body that broke off is also reported as a decoding error.
+            None if self.is_decode() && sources::links(self).any(is_json) => Kind::InvalidOutput,
+            None => Kind::Network,
+        })
+    }
+}
+
+/// A failed HTTP request, classified. Neither `Display` nor `Debug` shows its URL or its body.
+///
+/// It converts from `reqwest::Error`, dropping the URL, and from [`Stop`], so it can be a tool's
+/// error type.
+pub struct HttpError {
+    fault: Fault,
+    cause: Cause,
+}
+
+enum Cause {
+    Response { status: StatusCode, body: Vec<u8>, shown: Option<String> },
+    Transport(reqwest::Error),
+    Stopped(Box<Stop>),
+}
+
+impl HttpError {
+    fn of_response(fault: Fault, status: StatusCode, body: &[u8]) -> HttpError {
+        let body = body[..body.len().min(MAX_BODY)].to_vec();
+        HttpError { fault, cause: Cause::Response { status, body, shown: None } }
+    }
+
+    /// The response's status, if a response came.
+    #[must_use]
+    pub fn status(&self) -> Option<StatusCode> {
+        match &self.cause {
+            Cause::Response { status, .. } => Some(*status),
+            Cause::Transport(error) => error.status(),
+            Cause::Stopped(_) => None,
+        }
+    }
+
+    /// The first 64 KiB of the response's body. It is empty if no response came.
+    #[must_use]
+    pub fn body(&self) -> &[u8] {
+        match &self.cause {
+            Cause::Response { body, .. } => body,
+            Cause::Transport(_) | Cause::Stopped(_) => &[],
+        }
+    }
+
+    /// Adds the server's message to what this error prints. A model can often mend its request
+    /// from that message, but it may quote the request or a key.
+    #[must_use]
+    pub fn with_message(mut self) -> HttpError {
+        if let Cause::Response { body, shown, .. } = &mut self.cause {
+            let messages = Report::of_body(body).messages;
+            *shown = messages.into_iter().max_by_key(String::len);
+        }
+        self
+    }
+}
+
+impl fmt::Display for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cause {
+            Cause::Response { status, shown, .. } => {
+                write!(f, "the request {} (HTTP {})", self.fault, status.as_u16())?;
+                shown.iter().try_for_each(|message| write!(f, ": {message}"))
+            }
+            Cause::Transport(_) => write!(f, "the request {}", self.fault),
+            Cause::Stopped(stop) => stop.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HttpError").field(&format_args!("{self}")).finish()
+    }
+}
+
+impl Error for HttpError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.cause {
+            Cause::Transport(error) => Some(error),
+            Cause::Response { .. } | Cause::Stopped(_) => None,
+        }
+    }
+}
+
+impl Classify for HttpError {
+    fn classify(&self) -> Fault {
+        self.fault
+    }
+}
+
+impl From<reqwest::Error> for HttpError {
+    fn from(error: reqwest::Error) -> HttpError {
+        HttpError { fault: error.classify(), cause: Cause::Transport(error.without_url()) }
+    }
+}
+
+impl From<Stop> for HttpError {
+    fn from(stop: Stop) -> HttpError {
+        HttpError { fault: stop.classify(), cause: Cause::Stopped(Box::new(stop)) }
+    }
+}
+
+impl From<HttpError> for String {
+    fn from(error: HttpError) -> String {
+        error.to_string()
+    }
+}
+
+/// Classifies a failed `reqwest` response in one call.
+///
+/// `error_for_status` drops `Retry-After` and prints the URL, with any key in it. So do the errors
+/// of `send`, which is why this trait is also implemented for its `Result`:
+///
+/// ```
+/// use resilient_tools::{HttpError, ResponseExt};
+///
+/// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
+///     let response = client.get(url).send().await.or_fault().await?;
+///     Ok(response.text().await?)
+/// }
+/// ```
+pub trait ResponseExt: Sent {
+    /// The response, unread, if its status is below 400.
+    ///
+    /// # Errors
+    ///
+    /// Any other response, classified by [`Fault::from_http`] from the start of its body.
+    fn or_fault(self) -> impl Future<Output = Result<Response, HttpError>> + Send {
+        async move {
+            let mut response = self.into_result()?;
+            let status = response.status();
+            if status.as_u16() < 400 {
+                return Ok(response);
+            }
+            let mut body = Vec::new();
+            // If the body breaks off, the status and the headers still tell what happened.
+            while body.len() < MAX_BODY
+                && let Ok(Some(chunk)) = response.chunk().await
+            {
+                body.extend_from_slice(&chunk);
+            }
+            let fault = Fault::from_http(status.as_u16(), response.headers(), &body);
+            Err(HttpError::of_response(fault, status, &body))
+        }
+    }
+
+    /// The whole body of a response that did not fail.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`or_fault`](Self::or_fault), a body that breaks off, and an error that
+    /// [`Fault::check_http`] finds inside a 200.
+    fn bytes_or_fault(self) -> impl Future<Output = Result<Vec<u8>, HttpError>> + Send {
+        async move {
+            let response = self.or_fault().await?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            let body = response.bytes().await?;
+            match Fault::check_http(status.as_u16(), &headers, &body) {
+                Ok(()) => Ok(body.into()),
+                Err(fault) => Err(HttpError::of_response(fault, status, &body)),
+            }
+        }
+    }
+}
+
+impl ResponseExt for Response {}
+
+impl ResponseExt for reqwest::Result<Response> {}
+
+/// What came of sending a request. Not exported, which seals [`ResponseExt`].
+pub trait Sent: Send + Sized {
+    /// The response, if one came.
+    fn into_result(self) -> reqwest::Result<Response>;
+}
+
+impl Sent for Response {
+    fn into_result(self) -> reqwest::Result<Response> {
+        Ok(self)
+    }
+}
+
+impl Sent for reqwest::Result<Response> {
+    fn into_result(self) -> reqwest::Result<Response> {
+        self
+    }
+}
