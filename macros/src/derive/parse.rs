@@ -1,6 +1,6 @@
 //! Reads and checks `#[kind]`, `#[retry_after]` and `#[classify]`.
 
-use resilient_tools_policies::Kind;
+use resilient_tools_policies::{Kind, nearest};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{
@@ -158,10 +158,12 @@ fn unknown_kind(name: &str) -> String {
         "permanent" => Kind::is_permanent,
         "security" => Kind::is_security,
         _ => {
-            return format!(
-                "unknown kind `{name}`; use one of {}",
-                names(|kind| !kind.is_wrapper())
-            );
+            let known = Kind::ALL.iter().map(|kind| kind.name()).chain(["transparent"]);
+            let fix = match nearest(name, known) {
+                Some(nearest) => format!("did you mean `{nearest}`?"),
+                None => format!("use one of {}", names(|kind| !kind.is_wrapper())),
+            };
+            return format!("unknown kind `{name}`; {fix}");
         }
     };
     format!("`{name}` is a group of kinds; use one of {}", names(group))

@@ -39,13 +39,17 @@ fn kind(status: Option<u16>, report: &Report) -> Kind {
     let blames_request = status.is_some_and(|status| (400..500).contains(&status));
     if !blames_request {
         codes.extend(report.messages.iter().flat_map(|message| identifiers(message)));
+        // A whole message can be a code: "timeout", "Forbidden".
+        codes.extend(report.messages.iter().map(String::as_str));
     }
     if let Some(kind) = look_up_code(rules::CODES, &codes) {
         return kind;
     }
 
     let statuses = status.iter().chain(&report.statuses).map(|&status| rules::status(status));
-    let outline = most_telling(statuses.chain(look_up_code(rules::BROAD_CODES, &codes)));
+    let family = Words::of_parts(report.codes.iter()).look_up(rules::CODE_FAMILIES);
+    let broad = look_up_code(rules::BROAD_CODES, &codes);
+    let outline = most_telling(statuses.chain(broad).chain(family));
     if outline == Kind::RateLimited {
         return outline;
     }
@@ -53,6 +57,9 @@ fn kind(status: Option<u16>, report: &Report) -> Kind {
     let words = Words::of(&report.messages);
     let busy = !blames_request && !outline.is_permanent();
     let bare = outline == Kind::Unknown;
+    if rules::ECHOES.iter().any(|phrase| words.has(phrase)) {
+        return if bare { Kind::InvalidInput } else { outline };
+    }
     let by_phrase = words
         .look_up(rules::PHRASES)
         .or_else(|| busy.then(|| words.look_up(rules::BUSY_PHRASES))?)
@@ -62,6 +69,7 @@ fn kind(status: Option<u16>, report: &Report) -> Kind {
         Some(Kind::QuotaExhausted) if words.has("per second|minute|min") => Kind::RateLimited,
         Some(Kind::QuotaExhausted) if bare && stated_wait(report).is_some() => Kind::RateLimited,
         Some(kind) => kind,
+        None if bare && report.mid_stream => Kind::ServerError,
         None => outline,
     }
 }
@@ -80,7 +88,7 @@ fn most_telling(kinds: impl Iterator<Item = Kind>) -> Kind {
 
 /// Providers report spent quotas, oversize requests and their own overload as rate limits.
 fn limit(report: &Report, wait: Option<Duration>) -> Kind {
-    let words = Words::of_parts(report.messages.iter().chain(&report.quotas));
+    let words = Words::of_parts(report.messages.iter().chain(&report.quotas).chain(&report.codes));
     let number = |label| words.after(label).find_map(|word| word.parse::<u64>().ok());
     match (number("limit"), number("requested")) {
         (Some(0), _) => return Kind::QuotaExhausted,

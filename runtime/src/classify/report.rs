@@ -24,6 +24,8 @@ const MAX_QUOTING: u8 = 4;
 pub(super) struct Report {
     /// The body calls itself an error, which matters when the status does not.
     pub is_error: bool,
+    /// The error ended a stream, so the request itself had been accepted.
+    pub mid_stream: bool,
     pub codes: Vec<String>,
     pub messages: Vec<String>,
     /// Statuses in fields of their own, such as `"code": 429`.
@@ -72,7 +74,7 @@ impl Report {
                 let data = error.or(line.strip_prefix("data:")).unwrap_or(line).trim();
                 let announced = announced || error.is_some();
                 if announced || (data.starts_with('{') && Report::is_error_event(data)) {
-                    self.is_error = true;
+                    (self.is_error, self.mid_stream) = (true, true);
                     self.read_message(data, 0);
                 }
             }
@@ -174,7 +176,7 @@ const FIELDS: &[(Role, &[&str])] = &[
     (Role::Quota, &["quota_id", "quota_limit"]),
     (Role::Wait, &[
         "retry_delay", "retry_after", "retry_after_seconds", "quota_reset_delay",
-        "resets_in_seconds",
+        "resets_in_seconds", "reset_seconds",
     ]),
     (Role::Headers, &["headers"]),
 ];

@@ -74,7 +74,7 @@ pub(super) const BROAD_CODES: Table = &[
         "ServiceUnavailableException", "overloaded", "slow_down",
     ]),
     (Timeout, &["timeout"]),
-    (Conflict, &["ABORTED", "conflict", "ConflictException"]),
+    (Conflict, &["conflict", "ConflictException"]),
     (InvalidInput, &[
         "invalid_request_error", "invalid_request", "INVALID_ARGUMENT", "FAILED_PRECONDITION",
         "OUT_OF_RANGE", "ValidationException", "validation_error", "BadRequestError", "bad_request",
@@ -84,6 +84,16 @@ pub(super) const BROAD_CODES: Table = &[
         "server_error", "api_error", "INTERNAL", "internal_error", "internal_server_error",
         "InternalServerException", "ModelErrorException", "ModelStreamErrorException",
     ]),
+];
+
+/// Words inside codes that are not listed above. They too give way to a phrase.
+#[rustfmt::skip]
+pub(super) const CODE_FAMILIES: Table = &[
+    (ContextOverflow, &["context length|window|size|overflow"]),
+    (ContentFiltered, &["content blocked|filter|policy|moderation", "policy violation"]),
+    (QuotaExhausted, &["insufficient balance|credit|credits|funds|quota"]),
+    (RateLimited, &["rate limit|limited error|exceeded|reached", "ratelimited|throttled"]),
+    (NotFound, &["not found"]),
 ];
 
 /// Reasons for ending an answer that mean a filter cut it off.
@@ -100,20 +110,21 @@ pub(super) const FILTERED_ENDINGS: &[&str] = &[
     "SPII",
 ];
 
+/// What follows these is the caller's own text, so the message is searched no further.
+pub(super) const ECHOES: &[&str] = &[
+    "unknown|unrecognized|unsupported|unexpected parameter|parameters|field|argument|variant",
+    "unrecognized request argument|arguments",
+];
+
 /// Phrases so particular that they outrank any status but that of a rate limit.
 #[rustfmt::skip]
 pub(super) const PHRASES: Table = &[
-    // What follows these is the caller's own text.
-    (InvalidInput, &[
-        "unknown|unrecognized|unsupported|unexpected parameter|parameters|field|argument",
-        "unrecognized request argument|arguments",
-    ]),
     (RateLimited, &[
         "rate limit|limits exceeded|reached|hit",
         "exceed|exceeds|exceeded|reached|hit .. rate limit|limits",
         "too many requests",
-        "tokens|requests per minute|min|second|day",
-        "too many tokens .. wait",
+        "tokens|requests per minute|min|day .. limit",
+        "too many tokens .. wait|per",
     ]),
     (ContextOverflow, &[
         "maximum|max context|prompt length|size is|of",
@@ -125,8 +136,11 @@ pub(super) const PHRASES: Table = &[
         "context overflow|overflows|overflowed",
         "prompt|prompts|input|inputs|conversation|context too long",
         "prompt|input|conversation|context is|was too long",
-        "input is too large to process",
-        "too large|long for model|context",
+        "input .. too large to process",
+        "supports only .. context",
+        "reached context length",
+        "context length of only",
+        "too large|long for .. model|context",
         "input|prompt token|tokens|length .. exceed|exceeds|exceeded .. limit|maximum|max",
         "prompt|input exceed|exceeds|exceeded .. length|tokens",
         "exceed|exceeds|exceeded .. max_model_len|max_seq_len|max_prompt_tokens",
@@ -153,7 +167,7 @@ pub(super) const PHRASES: Table = &[
         "inappropriate|unsafe|sensitive content",
         "content exists risk",
         "considered high risk",
-        "blocked .. safety|prohibited_content",
+        "blocked .. safety|prohibited_content|guardrail|guardrails",
         "limited access to this content for safety",
     ]),
     (Auth, &[
@@ -167,6 +181,7 @@ pub(super) const PHRASES: Table = &[
         "invalid|bad|missing credentials|authentication",
         "invalid subscription key",
         "authentication failed|fails",
+        "reauthentication is needed|required",
         "signature we calculated does not match",
         "unregistered callers",
     ]),
@@ -181,10 +196,11 @@ pub(super) const PHRASES: Table = &[
         "insufficient permissions",
         "only authorized for use with",
     ]),
+    (InvalidOutput, &["invalid model output|response|answer"]),
     (NotFound, &[
         "model identifier is invalid",
         "not a valid model",
-        "invalid|unknown model name|id",
+        "invalid|unknown model",
         "no such model",
         "model not found|exist",
         "model .. try pulling it",
@@ -194,6 +210,7 @@ pub(super) const PHRASES: Table = &[
         "no models loaded",
     ]),
     (Overloaded, &["model|server|servers|engine is|are .. overloaded"]),
+    (ServerError, &["model has crashed"]),
 ];
 
 /// Phrases that count unless the status blames the request, whose message may echo anything.
@@ -203,12 +220,13 @@ pub(super) const BUSY_PHRASES: Table = &[
     (RateLimited, &[
         "rate limited|limiting", "ratelimited", "throttled", "resource exhausted",
         "resource has been exhausted", "exhausted your capacity", "too many concurrent requests",
+        "tokens|requests per minute|min|second|day",
     ]),
     (Timeout, &[
         "timed out", "etimedout", "deadline exceeded|expired|elapsed", "deadline has elapsed",
         "request|read|connect|connection|gateway|operation|upstream|idle|socket|io|o timeout",
         "operation was timeout", "gateway time out", "timeout after|exceeded|expired|reached|error",
-        "timeout while|waiting|occurred",
+        "timeout while|waiting|occurred", "failed|error timeout",
     ]),
 ];
 
@@ -290,8 +308,10 @@ pub(super) const LIMIT_PHRASES: Table = &[
 
 /// What a rate limit is when the server names no wait.
 pub(super) const LIMIT_PHRASES_WITHOUT_HINT: Table = &[
+    // Google calls every limit a quota, and names the period only of some.
+    (RateLimited, &["quota exceeded for aiplatform|metric|quota"]),
     (QuotaExhausted, PROBABLY_SPENT),
-    (QuotaExhausted, &["exhausted your capacity", "hourly", "per hour"]),
+    (QuotaExhausted, &["exhausted your capacity", "usage limit error", "hourly", "per hour"]),
 ];
 
 /// The texts of [`Stop`](crate::Stop), for tools whose error is a string.

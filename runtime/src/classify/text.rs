@@ -23,7 +23,9 @@ pub(super) fn classify_messages(messages: impl IntoIterator<Item: Display>) -> F
 /// Reads back a [`Stop`](crate::Stop) or a [`Fault`] that was turned into a string.
 fn own_fault(words: &Words, report: &Report) -> Option<Fault> {
     let named = || words.after("failed with kind").find_map(Kind::from_name);
-    let kind = words.look_up(rules::STOPS).or_else(named)?;
+    // What `anyhow!(Kind::Auth)` prints.
+    let alone = || Kind::from_name(report.messages.last()?).filter(|kind| !kind.is_wrapper());
+    let kind = words.look_up(rules::STOPS).or_else(named).or_else(alone)?;
     let fault = Fault::new(kind).with_retry_after(decide::stated_wait(report).unwrap_or_default());
     Some(if words.has("not to be retried") { fault.without_retry() } else { fault })
 }

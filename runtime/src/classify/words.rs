@@ -84,10 +84,10 @@ const INNER_MARKS: [char; 3] = [APOSTROPHES[0], APOSTROPHES[1], ','];
 fn tokens(message: &str) -> impl Iterator<Item = &str> {
     let chunks = message.split_whitespace().filter(|chunk| !chunk.contains("://"));
     chunks.flat_map(|chunk| {
-        // A number keeps its sign and its thousands.
+        // A number keeps its sign, its thousands and its fraction.
         let number = chunk.trim_end_matches([',', '.']);
         let numeric = number.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit())
-            && number.bytes().skip(1).all(|byte| byte.is_ascii_digit() || byte == b',');
+            && number.bytes().skip(1).all(|byte| byte.is_ascii_digit() || b",.".contains(&byte));
         let joins =
             move |c: char| numeric || c.is_alphanumeric() || c == '_' || APOSTROPHES.contains(&c);
         let pieces = if numeric { number } else { chunk }.split(move |c| !joins(c));
