@@ -49,7 +49,11 @@ fn kind(status: Option<u16>, report: &Report) -> Kind {
     let statuses = status.iter().chain(&report.statuses).map(|&status| rules::status(status));
     let family = Words::of_parts(report.codes.iter()).look_up(rules::CODE_FAMILIES);
     let broad = look_up_code(rules::BROAD_CODES, &codes);
-    let outline = most_telling(statuses.chain(broad).chain(family));
+    let outline = match status {
+        // Providers send these two on purpose, whatever broad code goes with them.
+        Some(status @ (402 | 429)) => return rules::status(status),
+        _ => most_telling(broad.into_iter().chain(statuses).chain(family)),
+    };
     if outline == Kind::RateLimited {
         return outline;
     }

@@ -263,6 +263,11 @@ impl<'de> Visitor<'de> for Field<'_> {
             let role = match (self.role, known) {
                 (Role::Headers, _) => Role::Header(&key),
                 (_, Some((role, _))) => *role,
+                // An event of a Bedrock stream is named for its exception.
+                (_, None) if key.ends_with("Exception") => {
+                    Field { report: self.report, role: Role::Code, quoting: 0 }.take(&key);
+                    Role::Error
+                }
                 (_, None) => {
                     map.next_value::<IgnoredAny>()?;
                     continue;

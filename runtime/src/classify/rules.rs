@@ -36,6 +36,7 @@ pub(super) const CODES: Table = &[
     ]),
     (PermissionDenied, &[
         "unsupported_country_region_territory", "model_terms_required", "insufficient_scope",
+        "organization_restricted",
     ]),
     (NotFound, &["DeploymentNotFound", "model_decommissioned", "unknown_model", "invalid_model"]),
     (Overloaded, &[
@@ -139,7 +140,11 @@ pub(super) const PHRASES: Table = &[
         "input .. too large to process",
         "supports only .. context",
         "reached context length",
-        "context length of only",
+        "context length of|is only",
+        "needs|requires # context tokens",
+        "input token count is # but",
+        "context shift is disabled",
+        "prompt|inputtext expected maxlength",
         "too large|long for .. model|context",
         "input|prompt token|tokens|length .. exceed|exceeds|exceeded .. limit|maximum|max",
         "prompt|input exceed|exceeds|exceeded .. length|tokens",
@@ -152,7 +157,7 @@ pub(super) const PHRASES: Table = &[
         "inputs tokens .. max_new_tokens must be",
         "input|inputs must have less than # tokens",
         "range of input length should be",
-        "content|input|output string too long",
+        "content|input|output|instructions string too long",
         "max_tokens must be at least 1 got -#",
         "request|payload|entity|body too large",
         "request payload size exceeds",
@@ -164,6 +169,7 @@ pub(super) const PHRASES: Table = &[
         "blocked|rejected|flagged|filtered .. content|safety|usage filter|filters|policy|system",
         "violate|violates|violating|violated .. usage|content|safety policy|policies|guidelines",
         "input|prompt|content was flagged",
+        "rejected|blocked|flagged by .. moderation",
         "inappropriate|unsafe|sensitive content",
         "content exists risk",
         "considered high risk",
@@ -183,6 +189,7 @@ pub(super) const PHRASES: Table = &[
         "authentication failed|fails",
         "reauthentication is needed|required",
         "signature we calculated does not match",
+        "signature expired",
         "unregistered callers",
     ]),
     (PermissionDenied, &[
@@ -195,6 +202,10 @@ pub(super) const PHRASES: Table = &[
         "organization|account has been disabled|suspended|deactivated",
         "insufficient permissions",
         "only authorized for use with",
+        "operation not allowed",
+        "not allowed|authorized to use|perform|access|invoke",
+        "not .. available for this|your account|subscription|plan",
+        "use case details have not been submitted",
     ]),
     (InvalidOutput, &["invalid model output|response|answer"]),
     (NotFound, &[
@@ -206,10 +217,12 @@ pub(super) const PHRASES: Table = &[
         "model .. try pulling it",
         "the model .. does not exist",
         "model .. has been decommissioned|retired",
+        "unable to access .. model",
         "no endpoints found",
         "no models loaded",
     ]),
     (Overloaded, &["model|server|servers|engine is|are .. overloaded"]),
+    (Conflict, &["already has an active run", "while a run .. is active"]),
     (ServerError, &["model has crashed"]),
 ];
 
@@ -266,13 +279,13 @@ const SPENT: &[&str] = &[
     "insufficient account balance",
     "balance is insufficient",
     "out of credit|credits",
-    "out of extra usage",
+    "of|your extra usage",
     "extra usage is required",
     "requires|purchase|buy more credits",
     "no|any credits",
     "credit|credits .. depleted|exhausted",
     "used all available credits",
-    "spend|spending|billing|credit|key|budget limit|cap exceeded|reached",
+    "spend|spending|billing|credit|key|budget limit|cap exceeded|reached|breached",
     "reached|exceeded|hit .. spend|spending|billing|credit limit|cap",
     "billing hard limit",
     "budget has been exceeded",
@@ -301,7 +314,7 @@ const NO_ROOM: &[&str] = &[
 #[rustfmt::skip]
 pub(super) const LIMIT_PHRASES: Table = &[
     (QuotaExhausted, SPENT),
-    (QuotaExhausted, &["per|by day|week|month", "daily|weekly|monthly|rpd|tpd"]),
+    (QuotaExhausted, &["per|by|calls day|week|month", "daily|weekly|monthly|rpd|tpd"]),
     (RateLimited, &["per|by second|sec|min|minute", "rpm|tpm"]),
     (Overloaded, NO_ROOM),
 ];
@@ -324,6 +337,7 @@ pub(super) const STOPS: Table = &[
     (LoopDetected, &["was not called because you are repeating"]),
     (BudgetExhausted, &[
         "was not called because the runs budget", "was not called because its budget",
+        "so its cost cannot be counted",
     ]),
     (Halted, &["was not called because the run is halted"]),
     (Cancelled, &["was cancelled do not call it again"]),

@@ -143,14 +143,3 @@ fn the_runtime_can_be_named_by_any_path() {
     struct Gone;
     assert_eq!(anyhow::Error::new(Gone).fault().kind(), Kind::NotFound);
 }
-
-#[test]
-fn any_keeps_what_classification_there_is() {
-    use resilient_tools::__private::classify_any;
-    struct Opaque;
-    assert_eq!(classify_any!(&Opaque).kind(), Kind::ServerError);
-    assert_eq!(classify_any!(&Kind::Auth).kind(), Kind::Auth);
-    assert_eq!(classify_any!(&anyhow::anyhow!("timed out")).kind(), Kind::Timeout);
-    assert_eq!(classify_any!(&format_args!("timed out")).kind(), Kind::Timeout);
-    assert_eq!(classify_any!(&std::fmt::Error).kind(), Kind::ServerError);
-}

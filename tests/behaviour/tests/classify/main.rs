@@ -1,3 +1,23 @@
 //! From errors, responses and words to faults.
 
+mod bodies;
 mod derive;
+mod dynamic;
+mod hints;
+mod providers;
+mod responses;
+mod words;
+
+use resilient_tools::Fault;
+
+const NO_HEADERS: [(&str, &str); 0] = [];
+
+/// Classifies a response with no headers.
+fn http(status: u16, body: impl AsRef<[u8]>) -> Fault {
+    Fault::from_http(status, NO_HEADERS, body)
+}
+
+/// The error body that most providers send.
+fn error_body(code: &str, message: &str) -> String {
+    serde_json::json!({ "error": { "code": code, "message": message } }).to_string()
+}
