@@ -1,6 +1,6 @@
 //! The one clock: tokio's, which is monotonic and which tests can pause.
 
-use std::ops::Add;
+use std::ops::{Add, Sub};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -41,6 +41,14 @@ impl Add<Duration> for Time {
 
     fn add(self, wait: Duration) -> Time {
         Time(self.0.saturating_add(nanos(wait)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+
+    fn sub(self, wait: Duration) -> Time {
+        Time(self.0.saturating_sub(nanos(wait)))
     }
 }
 

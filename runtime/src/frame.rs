@@ -22,6 +22,8 @@ pub(crate) const WROTE: u8 = 1 << 3;
 pub(crate) const STABLE_KEY: u8 = 1 << 4;
 /// The last inner call ended in `handoff` or `terminate`.
 pub(crate) const ESCALATED: u8 = 1 << 5;
+/// The call is `idempotent`, so what it wrote is no concern of the calls around it.
+pub(crate) const REPEATABLE: u8 = 1 << 6;
 
 /// The flags that describe where a body runs, which an inner call takes over.
 pub(crate) const PLACE: u8 = IN_RUN | IN_CALL | GUARDED;
@@ -80,6 +82,9 @@ impl Frame {
             #[inline]
             fn drop(&mut self) {
                 *self.0 = CURRENT.replace(self.1);
+                if self.0.flags & (WROTE | REPEATABLE) == WROTE {
+                    Frame::update(|outer| outer.flags |= WROTE);
+                }
             }
         }
         let outer = CURRENT.replace(*self);
@@ -104,19 +109,35 @@ impl Frame {
 
 /// Runs `body` at the top level of a run: its calls are steps, and the loop guard sees them.
 pub(crate) fn at_top_of_run<T>(body: impl FnOnce() -> T) -> T {
-    struct Leave(u8);
-    impl Drop for Leave {
-        fn drop(&mut self) {
-            set_place(self.0);
-        }
+    let _inside = Place(IN_RUN).enter();
+    body()
+}
+
+/// Where code runs, as the [`PLACE`] flags tell it.
+#[derive(Clone, Copy)]
+pub struct Place(pub(crate) u8);
+
+/// Puts the earlier place back when dropped.
+pub struct Inside(Place);
+
+impl Place {
+    /// Makes this the current place.
+    #[must_use]
+    pub fn enter(self) -> Inside {
+        Inside(self.swap())
     }
-    fn set_place(place: u8) -> u8 {
+
+    fn swap(self) -> Place {
         Frame::update(|frame| {
-            let before = frame.flags & PLACE;
-            frame.flags = frame.flags & !PLACE | place;
+            let before = Place(frame.flags & PLACE);
+            frame.flags = frame.flags & !PLACE | self.0;
             before
         })
     }
-    let _leave = Leave(set_place(IN_RUN));
-    body()
+}
+
+impl Drop for Inside {
+    fn drop(&mut self) {
+        self.0.swap();
+    }
 }

@@ -18,11 +18,24 @@ mod sync;
 
 mod event;
 
+pub mod attempt;
+mod breaker;
+mod call;
+mod chain;
+mod engine;
+mod fingerprint;
 mod guard;
 mod hooks;
+mod jitter;
+mod keyed;
+mod label;
+mod limits;
 pub mod policies;
 mod policy;
+mod report;
 mod run;
+mod tool;
+mod wait;
 
 pub use classify::{Classifiable, Classified, Classify, Fault};
 #[cfg(feature = "reqwest")]
@@ -40,3 +53,10 @@ pub use run::{
     Budget, Cost, Exhausted, Failure, FailureState, Halt, Ledger, ParseCostError, Price,
     Reservation, Run, RunBuilder, RunStatus, Runs, Scoped, Spend, Summary, Transition, Usage,
 };
+
+pub use breaker::{Breaker, Circuit, Permit};
+pub use chain::{Chain, Switch};
+pub use jitter::seed_jitter;
+pub use limits::{Concurrency, RateLimit, RetryBudget};
+pub use resilient_tools_macros::{breaker, concurrency, rate_limit, resilient, retry_budget};
+pub use tool::{AnyPolicy, AnyPolicyFor, LoadedPolicy, PolicyError, Tool};

@@ -9,3 +9,13 @@ pub use crate::classify::support as classify;
 
 pub use crate::policy::decide;
 pub use resilient_tools_policies::Facts;
+
+pub use crate::Classifiable;
+pub use crate::call::argument::{Moved, Repeatable, call_once};
+pub use crate::call::failure::{Failure, FromStop, ToolResult};
+pub use crate::call::futures::Cancellable;
+pub use crate::call::hook::Hook;
+pub use crate::call::{Call, Spec, row_of};
+pub use crate::guard::{Comparable, Identity};
+pub use crate::keyed::Key;
+pub use crate::wait::block_on;

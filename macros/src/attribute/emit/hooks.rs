@@ -1,0 +1,161 @@
+//! Calls to the user's functions: `before`, `after`, `reduce_context`, `on_stop` and `fallback`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::Expr;
+use syn::spanned::Spanned;
+
+use super::{Wrapper, code};
+
+/// A call of one of the user's functions.
+struct Hook<'a> {
+    function: &'a Expr,
+    arguments: TokenStream,
+    returns: TokenStream,
+    /// A value that is needed after the call, and must not be seen to live across its `await`.
+    carried: TokenStream,
+    /// Where it runs, unless that is where it stands.
+    place: Option<TokenStream>,
+}
+
+impl Wrapper<'_> {
+    /// Statements that run `before`, ahead of the first attempt.
+    pub fn before(&self) -> Option<TokenStream> {
+        let hooks = self.args.pairs("before");
+        let (rt, ran) = (&self.rt, self.mark_ran());
+        let calls = hooks.iter().map(|(name, function)| {
+            let call = self.hook(Hook {
+                function,
+                arguments: self.borrow(name, quote!(&mut)),
+                returns: code!(::core::result::Result<(), _>),
+                carried: code!(()),
+                place: Some(code!(call.place())),
+            });
+            code! { at function.span() =>
+                if let (::core::result::Result::Err(error), ()) = #call {
+                    #ran
+                    break 'turn #rt::Failure::Refused(error);
+                }
+            }
+        });
+        let enter = self.pass(code!(enter));
+        (!hooks.is_empty()).then(|| code!(if call.is_new() { #enter #(#calls)* }))
+    }
+
+    /// `result`, an expression, with its `Ok` value put through `after`.
+    pub fn after(&self, result: TokenStream) -> TokenStream {
+        let Some(function) = self.args.expr("after") else { return result };
+        let (rt, returns) = (&self.rt, code!(::core::result::Result<(), _>));
+        let arguments = code!(&mut value);
+        let call =
+            self.hook(Hook { function, arguments, returns, carried: code!(()), place: None });
+        let checked = self.result(code!(at function.span() => checked.map(|()| value)));
+        let failed = self.result(code!(::core::result::Result::Err(error)));
+        code!({
+            let mut value = match #rt::ToolResult::into_result(#result) {
+                ::core::result::Result::Ok(value) => value,
+                ::core::result::Result::Err(error) => return #failed,
+            };
+            let (checked, ()) = #call;
+            #checked
+        })
+    }
+
+    /// A statement that shrinks the arguments, if that is the verdict on `failure`.
+    pub fn reduce(&self) -> Option<TokenStream> {
+        let hooks = self.args.pairs("reduce_context");
+        let calls = hooks.iter().map(|(name, function)| {
+            let call = self.hook(Hook {
+                function,
+                arguments: self.borrow(name, quote!(&mut)),
+                returns: code!(::core::primitive::bool),
+                carried: code!(failure),
+                place: Some(code!(call.place())),
+            });
+            code!(let (smaller, failure) = #call; freed |= smaller;)
+        });
+        (!hooks.is_empty()).then(|| {
+            code! {
+                let failure = if call.reducing() {
+                    let mut freed = false;
+                    #(#calls)*
+                    call.reduced(freed);
+                    failure
+                } else {
+                    failure
+                };
+            }
+        })
+    }
+
+    /// The end of a call that has `failure` and no attempt left: its error, or its fallback's answer.
+    pub fn give_up(&self) -> TokenStream {
+        let (rt, span) = (&self.rt, self.function.result_span());
+        let stopped = if self.args.has("unstoppable") {
+            code!(match stop {})
+        } else if let Some(function) = self.args.expr("on_stop") {
+            let call = self.tool_hook(function, code!(stop), None);
+            code!({ let (result, ()) = #call; #rt::ToolResult::into_result(result) })
+        } else {
+            let convert = self.support(span, quote!(FromStop::from_stop));
+            code!(at span => ::core::result::Result::Err(#convert(stop)))
+        };
+        let own = code!('own: {
+            let stop = match failure.into_stop() {
+                ::core::result::Result::Ok(stop) => stop,
+                ::core::result::Result::Err(error) => break 'own ::core::result::Result::Err(error),
+            };
+            #stopped
+        });
+        let Some(function) = self.args.expr("fallback") else { return self.result(own) };
+
+        let (arguments, allow) = (self.all_arguments(), self.allow_underscores());
+        let call = self.tool_hook(function, code!(#arguments error), Some(code!(fallback.place)));
+        self.result(code!('ended: {
+            let (error, fallback) = match (#own, fallback) {
+                (::core::result::Result::Err(error), ::core::option::Option::Some(fallback)) => (error, fallback),
+                (result, ::core::option::Option::Some(fallback)) => break 'ended fallback.answered(result),
+                (result, ::core::option::Option::None) => break 'ended result,
+            };
+            #allow
+            let (result, ()) = #call;
+            fallback.answered(#rt::ToolResult::into_result(result))
+        }))
+    }
+
+    /// A hook that returns what the tool does.
+    fn tool_hook(
+        &self,
+        function: &Expr,
+        arguments: TokenStream,
+        place: Option<TokenStream>,
+    ) -> TokenStream {
+        let result = &self.function.result;
+        self.hook(Hook { function, arguments, returns: quote!(#result), carried: code!(()), place })
+    }
+
+    /// An expression for the pair of the hook's value and what was carried.
+    fn hook(&self, Hook { function, arguments, returns, carried, place }: Hook<'_>) -> TokenStream {
+        let span = function.span();
+        let call = code!(at span => (#function)(#arguments));
+        let enter = place.as_ref().map(|place| code!(let _inside = #place.enter();));
+        if !self.function.is_async() {
+            return code!(at span => { #enter let value: #returns = #call; (value, #carried) });
+        }
+        let place = match place {
+            Some(place) => code!(::core::option::Option::Some(#place)),
+            None => code!(::core::option::Option::None),
+        };
+        let hook = self.support(span, quote!(Hook));
+        code! { at span => ('hook: {
+            let later = {
+                #enter
+                match #hook::<#returns, _, _>::split(#call, #carried, #place) {
+                    ::core::result::Result::Ok(now) => break 'hook now,
+                    ::core::result::Result::Err(later) => later,
+                }
+            };
+            later.await
+        })}
+    }
+}

@@ -1,0 +1,192 @@
+//! The futures that an async tool awaits. They are written by hand to keep the tool's own small.
+
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+use tokio::time::Sleep;
+
+use super::admit::Wait;
+use super::failure::{Failure, Stops, ToolResult};
+use super::{Call, Spec};
+use crate::Stop;
+use crate::clock::Time;
+use crate::stop::Cause;
+
+/// Resolves when an attempt may start, or the call is refused.
+pub struct Ready<'c, 'a, S> {
+    call: &'c mut Call<'a>,
+    wait: Option<Wait<'a>>,
+    entry_only: bool,
+    stops: PhantomData<fn() -> S>,
+}
+
+impl<'c, 'a, S> Ready<'c, 'a, S> {
+    #[inline]
+    pub(super) fn new(call: &'c mut Call<'a>, entry_only: bool) -> Self {
+        Ready { call, wait: None, entry_only, stops: PhantomData }
+    }
+}
+
+impl<S: Stops> Future for Ready<'_, '_, S> {
+    type Output = Result<(), S>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S>> {
+        let Ready { call, wait, entry_only, .. } = self.get_mut();
+        if !*entry_only && call.admit_healthy() {
+            return Poll::Ready(Ok(()));
+        }
+        let refusal = ready!(call.poll_layers(wait, *entry_only, cx));
+        Poll::Ready(refusal.and_then(S::accept).map_or(Ok(()), Err))
+    }
+}
+
+/// Cuts an attempt short. It is set when the attempt first has to wait.
+pub(super) type Timer = Option<Pin<Box<Sleep>>>;
+
+pin_project! {
+    /// One attempt, under its timeout, its call's deadline and its run's cancellation.
+    pub struct Attempt<'c, 'a, F, S> {
+        #[pin]
+        body: F,
+        call: &'c mut Call<'a>,
+        timer: Timer,
+        stops: PhantomData<fn() -> S>,
+    }
+}
+
+impl<'c, 'a, F, S> Attempt<'c, 'a, F, S> {
+    #[inline]
+    pub(super) fn new(call: &'c mut Call<'a>, body: F) -> Self {
+        Attempt { body, call, timer: None, stops: PhantomData }
+    }
+}
+
+/// How an attempt ends.
+pub(super) type Ended<R, S> = Result<<R as ToolResult>::Ok, Failure<<R as ToolResult>::Err, S>>;
+
+impl<F: Future<Output: ToolResult>, S: Stops> Future for Attempt<'_, '_, F, S> {
+    type Output = Ended<F::Output, S>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.call.poll_attempt(this.body, this.timer, cx)
+    }
+}
+
+impl<'a> Call<'a> {
+    #[cold]
+    fn poll_layers(
+        &mut self,
+        wait: &mut Option<Wait<'a>>,
+        entry_only: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Stop>> {
+        loop {
+            if let Some(pending) = wait {
+                let woke = ready!(pending.as_mut().poll(cx));
+                *wait = None;
+                if let Err(stop) = self.state().woke(woke) {
+                    return Poll::Ready(Some(stop));
+                }
+            }
+            match self.advance(entry_only) {
+                Ok(Some(next)) => *wait = Some(next),
+                done => return Poll::Ready(done.err()),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn poll_attempt<F: Future<Output: ToolResult>, S: Stops>(
+        &mut self,
+        body: Pin<&mut F>,
+        timer: &mut Timer,
+        cx: &mut Context<'_>,
+    ) -> Poll<Ended<F::Output, S>> {
+        if let Poll::Ready(result) = self.within(|| body.poll(cx)) {
+            return Poll::Ready(result.into_result().map_err(Failure::Own));
+        }
+        if self.state.is_none() && self.spec.timeout_ms == 0 {
+            return Poll::Pending;
+        }
+        match self.poll_cut(timer, cx).and_then(S::accept) {
+            Some(stop) => Poll::Ready(Err(Failure::Stopped(stop))),
+            None => Poll::Pending,
+        }
+    }
+
+    /// Whether the attempt is to be cut short. The limit of an outer call is left to that call,
+    /// which can then tell its own timeout from a failure in here.
+    fn poll_cut(&mut self, timer: &mut Timer, cx: &mut Context<'_>) -> Option<Stop> {
+        let stop = |cause| Some(Stop::new(self.spec.name.clone(), cause));
+        let mut cut_at = Time::NEVER;
+        if let Some(state) = self.state.as_deref_mut() {
+            cut_at = state.deadline.unwrap_or(cut_at);
+            if let Some(run) = state.run.as_ref().filter(|_| !self.spec.is(Spec::UNSTOPPABLE)) {
+                let cancelled =
+                    state.cancelled.get_or_insert_with(|| Box::pin(run.interrupted(false)));
+                if cancelled.as_mut().poll(cx).is_ready() {
+                    state.cancelled = None;
+                    return stop(Cause::Cancelled);
+                }
+            }
+        }
+        if timer.is_none() {
+            if self.spec.timeout_ms != 0 {
+                let timeout = Duration::from_millis(self.spec.timeout_ms.into());
+                cut_at = cut_at.min(Time::now() + timeout);
+            }
+            if cut_at == Time::NEVER {
+                return None;
+            }
+            self.frame.timeout_ms = 0;
+            self.frame.limit = self.frame.limit.min(cut_at);
+            *timer = Some(Box::pin(tokio::time::sleep_until(cut_at.instant())));
+        }
+        // A body that always uses up the task's turn must not keep its own timer from firing.
+        let mut timer = tokio::task::coop::unconstrained(timer.as_mut()?);
+        if Pin::new(&mut timer).poll(cx).is_pending() {
+            return None;
+        }
+        // The attempt failed by this call's limit, whatever the calls inside it last did.
+        self.frame.spent = None;
+        let wrote = self.frame.has(crate::frame::WROTE);
+        stop(Cause::TimedOut { write: wrote || self.spec.is(Spec::WRITE) })
+    }
+}
+
+pin_project! {
+    /// A wait or an attempt that the tool's `cancel` future can end.
+    pub struct Cancellable<'c, F, C> {
+        #[pin]
+        work: F,
+        cancel: Pin<&'c mut C>,
+        spec: &'c Spec,
+    }
+}
+
+impl<'c, F, C> Cancellable<'c, F, C> {
+    /// `work`, unless `cancel` resolves first.
+    pub fn new(spec: &'c Spec, cancel: Pin<&'c mut C>, work: F) -> Self {
+        Cancellable { work, cancel, spec }
+    }
+}
+
+impl<T, E: From<Stop>, F: Future<Output = Result<T, E>>, C: Future> Future
+    for Cancellable<'_, F, C>
+{
+    type Output = Result<T, E>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, E>> {
+        let this = self.project();
+        if this.cancel.as_mut().poll(cx).is_ready() {
+            return Poll::Ready(Err(Stop::new(this.spec.name.clone(), Cause::Cancelled).into()));
+        }
+        this.work.poll(cx)
+    }
+}

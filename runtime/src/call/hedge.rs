@@ -1,0 +1,167 @@
+//! A second attempt beside a slow one.
+
+use std::mem::swap;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::failure::{Failure, Stops, ToolResult};
+use super::futures::{Ended, Timer};
+use super::{Call, state::State};
+use crate::clock::Time;
+use crate::frame::{self, Frame};
+use crate::limits::Slot;
+use crate::{Permit, attempt};
+
+pin_project! {
+    /// An attempt and, after a delay, a second one. The first success wins and the other attempt
+    /// is dropped. If both fail, the later failure stands.
+    pub struct Hedged<'c, 'a, M, F, S> {
+        #[pin]
+        first: Option<F>,
+        #[pin]
+        second: Option<F>,
+        make: M,
+        call: &'c mut Call<'a>,
+        first_timer: Timer,
+        lane: Option<Lane<'a>>,
+        delay: Delay,
+        stops: std::marker::PhantomData<fn() -> S>,
+    }
+}
+
+enum Delay {
+    NotStarted(Duration),
+    Running(Pin<Box<tokio::time::Sleep>>),
+    Over,
+}
+
+/// What the second attempt has of its own.
+struct Lane<'a> {
+    frame: Frame,
+    timer: Timer,
+    _slot: Option<Slot<'a>>,
+}
+
+impl<'a> Call<'a> {
+    /// Runs an async attempt that was admitted, and a second one if it is slow.
+    pub fn hedged<S, F, M: Fn() -> F>(
+        &mut self,
+        delay: Duration,
+        make: M,
+    ) -> Hedged<'_, 'a, M, F, S> {
+        Hedged {
+            first: Some(make()),
+            second: None,
+            make,
+            call: self,
+            first_timer: None,
+            lane: None,
+            delay: Delay::NotStarted(delay),
+            stops: std::marker::PhantomData,
+        }
+    }
+
+    /// Admits the second attempt, if every layer lets it through at once.
+    fn start_hedge(&mut self) -> Option<Lane<'a>> {
+        let (state, first) = self.state_and_frame();
+        if first.flags & (frame::WROTE | frame::REPEATABLE) == frame::WROTE {
+            return None;
+        }
+        let slot = state.admit_hedge()?;
+        attempt::serial(first);
+        let mut frame = *first;
+        state.start_attempt(&mut frame);
+        state.report.hedged();
+        Some(Lane { frame, timer: None, _slot: slot })
+    }
+}
+
+impl<'a> State<'a> {
+    fn admit_hedge(&mut self) -> Option<Option<Slot<'a>>> {
+        let now = self.now();
+        let ailing = |permit: &Permit<'_>| permit.is_probe() || permit.is_open(now);
+        if !self.has_attempts_left()
+            || self.permit.as_ref().is_some_and(ailing)
+            || now < self.held_until()
+            || now >= self.limit_on_call()
+            || self.check_run(Duration::ZERO).is_err()
+        {
+            return None;
+        }
+        let slot = match &self.places {
+            Some(places) => Some(places.try_take()?),
+            None => None,
+        };
+        let admitted = self.turns.as_ref().is_none_or(|turns| turns.try_take(now))
+            && self.retries.as_ref().is_none_or(|budget| budget.take_retry(now));
+        admitted.then_some(slot)
+    }
+}
+
+impl Delay {
+    /// True once, when the delay ends.
+    fn ends(&mut self, cx: &mut Context<'_>) -> bool {
+        if let Delay::NotStarted(delay) = *self {
+            let end = (Time::now() + delay).instant();
+            *self = Delay::Running(Box::pin(tokio::time::sleep_until(end)));
+        }
+        let Delay::Running(sleep) = self else { return false };
+        let ended = sleep.as_mut().poll(cx).is_ready();
+        if ended {
+            *self = Delay::Over;
+        }
+        ended
+    }
+}
+
+impl<M: Fn() -> F, F: Future<Output: ToolResult>, S: Stops> Future for Hedged<'_, '_, M, F, S> {
+    type Output = Ended<F::Output, S>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        let is_final = |ended: &Self::Output, alone: bool| match ended {
+            Err(Failure::Stopped(stop)) => alone || stop.get().kind() == crate::Kind::Cancelled,
+            ended => alone || ended.is_ok(),
+        };
+
+        if let Some(first) = this.first.as_mut().as_pin_mut() {
+            match this.call.poll_attempt(first, this.first_timer, cx) {
+                Poll::Ready(ended) if is_final(&ended, this.second.is_none()) => {
+                    return Poll::Ready(ended);
+                }
+                Poll::Ready(_) => {
+                    this.first.set(None);
+                    this.call.state().slot = None;
+                }
+                Poll::Pending if this.delay.ends(cx) => {
+                    *this.lane = this.call.start_hedge();
+                    this.second.set(this.lane.is_some().then(&*this.make));
+                }
+                Poll::Pending => {}
+            }
+        }
+
+        let (Some(second), Some(lane)) = (this.second.as_mut().as_pin_mut(), &mut *this.lane)
+        else {
+            return Poll::Pending;
+        };
+        swap(&mut this.call.frame, &mut lane.frame);
+        let poll = this.call.poll_attempt(second, &mut lane.timer, cx);
+        // What either attempt wrote counts for both.
+        let wrote = (this.call.frame.flags | lane.frame.flags) & frame::WROTE;
+        this.call.frame.flags |= wrote;
+        lane.frame.flags |= wrote;
+        if matches!(&poll, Poll::Ready(ended) if is_final(ended, this.first.is_none())) {
+            return poll;
+        }
+        swap(&mut this.call.frame, &mut lane.frame);
+        if poll.is_ready() {
+            this.second.set(None);
+            *this.lane = None;
+        }
+        Poll::Pending
+    }
+}

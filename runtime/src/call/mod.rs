@@ -1,0 +1,399 @@
+//! Driving one call. The attribute, run-time tools and plans all go through this loop:
+//!
+//! ```text
+//! let mut call = Call::new(&SPEC, breaker);
+//! let failure = loop {
+//!     let failure = match call.ready().await {          // waits, then asks every layer
+//!         Err(stop) => Failure::Stopped(stop),
+//!         Ok(()) => match call.attempt(body).await {
+//!             Ok(value) => { call.succeeded(); return Ok(value) }
+//!             Err(failure) => failure,
+//!         },
+//!     };
+//!     let failure = call.failed(failure, classify, row);  // asks the engine
+//!     if !call.again() { break failure }
+//! };
+//! ```
+//!
+//! A [`Call`] is small, and its inlined methods serve a healthy call by themselves. Anything more
+//! (a failure, a run, a deadline, a limit, a subscriber) gives it a boxed [`State`], whose methods
+//! are not generic and hold every rule.
+
+mod admit;
+pub(crate) mod argument;
+pub(crate) mod failure;
+pub(crate) mod futures;
+mod hedge;
+pub(crate) mod hook;
+mod recover;
+mod spec;
+mod state;
+
+use resilient_tools_policies::{GuardRule, Row};
+use serde::Serialize;
+use tracing::Level;
+
+use self::admit::Wait;
+use self::failure::{Failure, Stops, ToolResult};
+use self::futures::{Attempt, Ready};
+use self::recover::{Next, Origin};
+pub use self::spec::Spec;
+use self::state::State;
+use crate::breaker::{Admission, refusal};
+use crate::chain::Models;
+use crate::clock::Time;
+use crate::frame::{self, Frame, Place};
+use crate::guard::{Loop, Ticket};
+use crate::keyed::Key;
+use crate::report::{Advice, Reporter, advise, is_traced};
+use crate::stop::Cause;
+use crate::{
+    Action, Breaker, Classify, Concurrency, Fault, Kind, RateLimit, RetryBudget, Run, Stop, What,
+    guard, hooks, wait,
+};
+
+/// One call of a tool, from before its first attempt to its end.
+pub struct Call<'a> {
+    spec: &'a Spec,
+    breaker: Option<&'a Breaker>,
+    state: Option<Box<State<'a>>>,
+    frame: Frame,
+    /// The breaker's epoch when it let the first attempt through, until there is a state.
+    epoch: u32,
+    next: Next,
+}
+
+impl<'a> Call<'a> {
+    /// A call that has not been admitted yet.
+    #[inline]
+    #[must_use]
+    pub fn new(spec: &'a Spec, breaker: Option<&'a Breaker>) -> Call<'a> {
+        Call { spec, breaker, state: None, frame: Frame::OUTSIDE, epoch: 0, next: Next::End }
+    }
+
+    /// Gives the call the state of one host or tenant.
+    pub fn key(&mut self, key: Key) {
+        self.state().key = Some(key);
+    }
+
+    /// Puts the call under load limits. Any key must have been given.
+    pub fn limit(
+        &mut self,
+        rate: Option<&'a RateLimit>,
+        concurrency: Option<&'a Concurrency>,
+        retries: Option<&'a RetryBudget>,
+    ) {
+        self.state().limit(rate, concurrency, retries);
+    }
+
+    /// Gives the call its models. Their state is kept by the call's own breaker, or else by the
+    /// chain's, or else by `spare`. Any key must have been given.
+    pub fn models<M, C>(&mut self, chain: &'a C, spare: &'a Breaker) -> &'a [M]
+    where
+        M: Serialize,
+        C: Models<M> + ?Sized,
+    {
+        let (models, of_chain) = chain.parts();
+        let breaker = self.breaker.or(of_chain).unwrap_or(spare);
+        self.state().use_models(breaker, models.iter().map(Key::of).collect());
+        models
+    }
+
+    /// The position in its chain of the model for the attempt that was just admitted.
+    #[must_use]
+    pub fn model(&self) -> usize {
+        self.state.as_ref().map_or(0, |state| state.model())
+    }
+
+    /// Makes this call's idempotency key, and those of the calls inside it, depend on `key` alone.
+    #[cfg(feature = "plan")]
+    #[allow(dead_code)]
+    pub(crate) fn with_stable_key(&mut self, key: u64) {
+        self.state();
+        self.frame.key = key.max(1);
+        self.frame.flags |= frame::STABLE_KEY;
+    }
+
+    /// Shows the call to the loop guard. A refusal comes out of [`Call::ready`], after the run's.
+    #[inline]
+    pub fn guard(&mut self, rule: &GuardRule, identity: Option<u64>) -> Ticket {
+        if Frame::current().has(frame::GUARDED) {
+            return Ticket::default();
+        }
+        match identity.map(|identity| Ticket::take(self.spec, rule, identity)) {
+            Some(Ok(ticket)) => return ticket,
+            Some(Err(Loop { repeats, period })) => {
+                let stop = Stop::new(self.spec.name.clone(), Cause::Loop { repeats, period });
+                self.state().refusal = Some(stop);
+            }
+            None => advise(&self.spec.name, self.spec.id(), Advice::Unhashable),
+        }
+        Ticket::default()
+    }
+
+    /// Whether no attempt has been made.
+    #[inline]
+    #[must_use]
+    pub fn is_new(&self) -> bool {
+        self.frame.attempt == 0
+    }
+
+    /// Passes the layers outside `before`: the run's checks and the loop guard.
+    pub fn enter<S: Stops>(&mut self) -> Ready<'_, 'a, S> {
+        Ready::new(self, true)
+    }
+
+    /// Waits out any backoff, and passes every layer outside the attempt.
+    #[inline]
+    pub fn ready<S: Stops>(&mut self) -> Ready<'_, 'a, S> {
+        Ready::new(self, false)
+    }
+
+    /// [`Call::ready`] for a sync tool.
+    #[inline]
+    pub fn ready_blocking<S: Stops>(&mut self) -> Result<(), S> {
+        if self.admit_healthy() {
+            return Ok(());
+        }
+        match self.refuse_at_once() {
+            Some(stop) => S::accept(stop).map_or(Ok(()), Err),
+            None => wait::block_on(self.ready()),
+        }
+    }
+
+    /// Runs an async attempt that was admitted.
+    #[inline]
+    pub fn attempt<S, F>(&mut self, body: F) -> Attempt<'_, 'a, F, S> {
+        Attempt::new(self, body)
+    }
+
+    /// Runs a sync attempt that was admitted.
+    #[inline]
+    pub fn attempt_blocking<S, R: ToolResult>(
+        &mut self,
+        body: impl FnOnce() -> R,
+    ) -> Result<R::Ok, Failure<R::Err, S>> {
+        self.within(body).into_result().map_err(Failure::Own)
+    }
+
+    /// Where the call's hooks run: inside it, as far as steps and the loop guard go.
+    #[must_use]
+    pub fn place(&self) -> Place {
+        Place(place_flags(self.spec, &Frame::current()))
+    }
+
+    /// Ends the call with an `Ok`.
+    #[inline]
+    pub fn succeeded(&mut self) {
+        if Frame::current().spent.is_some() {
+            tell_outer_call(None, false);
+        }
+        if self.spec.is(Spec::WRITE) && !self.frame.has(frame::GUARDED) {
+            guard::progress();
+        }
+        if let Some(state) = &mut self.state {
+            state.succeeded();
+        } else if let Some(breaker) = self.breaker
+            && breaker.plain().is_unsettled()
+        {
+            self.settle_breaker(breaker);
+        }
+    }
+
+    /// Decides what follows a failure. It takes the failure and gives it back because a future
+    /// that borrows an error holds it across every later `await`, which can cost it its `Send`.
+    #[inline]
+    pub fn failed<E, S: Stops>(
+        &mut self,
+        failure: Failure<E, S>,
+        classify: impl FnOnce(&E) -> Fault,
+        row: impl FnOnce(Option<&E>, Kind) -> Row<'a>,
+    ) -> Failure<E, S> {
+        let (error, fault, origin) = match &failure {
+            Failure::Own(error) => (Some(error), classify(error), Origin::Attempt),
+            Failure::Refused(error) => (Some(error), classify(error), Origin::Refusal),
+            Failure::Stopped(stop) => (None, stop.get().classify(), Origin::of(stop.get())),
+        };
+        self.decide(fault, row(error, fault.kind()), origin);
+        failure
+    }
+
+    /// The kind of the last failure, unless it was a refusal.
+    #[must_use]
+    pub fn failed_with(&self) -> Option<Kind> {
+        self.state.as_ref()?.last_attempt_kind()
+    }
+
+    /// Whether the arguments are to be shrunk now. If so, [`Call::reduced`] must follow.
+    #[must_use]
+    pub fn reducing(&self) -> bool {
+        self.next == Next::Reduce
+    }
+
+    /// Says whether shrinking freed anything.
+    pub fn reduced(&mut self, freed: bool) {
+        let frame = self.frame;
+        self.next = self.state().reduced(freed, &frame);
+    }
+
+    /// Whether there is to be another attempt.
+    #[inline]
+    #[must_use]
+    pub fn again(&self) -> bool {
+        self.next == Next::Again
+    }
+
+    /// If the fallback is to answer, what is left of the call. It borrows nothing, so that the
+    /// fallback can have the receiver and the arguments.
+    pub fn fallback(&mut self) -> Option<Fallback> {
+        let place = self.place();
+        let state = self.state.as_mut().filter(|_| self.next == Next::Fallback)?;
+        let kind = state.last_kind()?;
+        Some(Fallback { place, kind, report: state.report.take() })
+    }
+
+    /// Admits the first attempt if that takes nothing but a look at the breaker.
+    #[inline]
+    fn admit_healthy(&mut self) -> bool {
+        let outer = Frame::current();
+        if !self.is_plain(&outer, Level::INFO) {
+            return false;
+        }
+        if let Some(breaker) = self.breaker {
+            let Some(epoch) = breaker.plain().clear_epoch() else { return false };
+            self.epoch = epoch;
+        }
+        self.frame.attempt = 1;
+        self.frame.timeout_ms = self.spec.timeout_ms;
+        self.frame.flags = attempt_flags(self.spec, &outer);
+        true
+    }
+
+    /// An open breaker's refusal, if making it needs no state.
+    fn refuse_at_once(&self) -> Option<Stop> {
+        let breaker = self.breaker.filter(|_| self.is_plain(&Frame::current(), Level::WARN))?;
+        let now = Time::now();
+        let until = breaker.plain().refusal(now)?;
+        Some(refusal(self.spec.name.clone(), Cause::CircuitOpen, until, now))
+    }
+
+    /// Whether the call has no state, and nothing around it calls for one.
+    #[inline]
+    fn is_plain(&self, outer: &Frame, traced_at: Level) -> bool {
+        self.state.is_none()
+            && self.spec.settings.deadline.is_none()
+            && !outer.has(frame::IN_RUN | frame::STABLE_KEY)
+            && outer.limit == Time::NEVER
+            && outer.timeout_ms == 0
+            && !hooks::active()
+            && !is_traced(traced_at)
+    }
+
+    /// Takes the call as far through its layers as it can go without waiting.
+    #[cold]
+    fn advance(&mut self, entry_only: bool) -> Result<Option<Wait<'a>>, Stop> {
+        if let Some(stop) = self.refuse_at_once().filter(|_| !entry_only) {
+            return Err(stop);
+        }
+        let (state, frame) = self.state_and_frame();
+        state.advance(frame, entry_only)
+    }
+
+    #[inline]
+    fn within<T>(&mut self, body: impl FnOnce() -> T) -> T {
+        let _span = self.state.as_ref().map(|state| state.report.span.enter());
+        self.frame.enter(body)
+    }
+
+    #[cold]
+    fn settle_breaker(&self, breaker: &Breaker) {
+        let admission = Admission { epoch: self.epoch, lease: None };
+        crate::Permit::new(breaker.circuit(None), self.spec.name.clone(), Some(admission))
+            .succeeded();
+    }
+
+    #[cold]
+    fn decide(&mut self, fault: Fault, row: Row<'a>, origin: Origin) {
+        // Refusals come by the thousand in an outage. One that nobody hears of and that the table
+        // only returns needs no state.
+        let only_fails = row.steps.iter().all(|step| step.action() == Action::Fail);
+        if origin == Origin::Breaker && only_fails && self.state.is_none() {
+            self.next = Next::End;
+            return tell_outer_call(None, false);
+        }
+        let (state, frame) = self.state_and_frame();
+        let next = state.failed(fault, row, origin, frame);
+        self.next = next;
+    }
+
+    fn state(&mut self) -> &mut State<'a> {
+        self.state_and_frame().0
+    }
+
+    #[cold]
+    fn state_and_frame(&mut self) -> (&mut State<'a>, &mut Frame) {
+        let admitted = (!self.is_new()).then_some(Admission { epoch: self.epoch, lease: None });
+        let new = || Box::new(State::new(self.spec, self.breaker, admitted));
+        (self.state.get_or_insert_with(new), &mut self.frame)
+    }
+}
+
+/// A call whose fallback is answering.
+pub struct Fallback {
+    /// Where the fallback runs.
+    pub place: Place,
+    kind: Kind,
+    report: Reporter,
+}
+
+impl Fallback {
+    /// Ends the call with the fallback's result.
+    pub fn answered<T, E>(mut self, result: Result<T, E>) -> Result<T, E> {
+        self.end(result.is_ok());
+        result
+    }
+
+    fn end(&mut self, answered: bool) {
+        if answered {
+            tell_outer_call(None, false);
+            return self.report.end(What::Succeeded, Some(self.kind), Some(Action::Fallback));
+        }
+        self.report.end(What::GaveUp(crate::GiveUp::Policy), Some(self.kind), Some(Action::Fail));
+        if let Some(run) = Run::current() {
+            run.decided(&self.report.tool, self.kind, Action::Fail);
+        }
+    }
+}
+
+/// The row of a named policy for an error or, for a refusal, for its kind alone.
+pub fn row_of<'a, P: crate::PolicyFor<E>, E>(error: Option<&E>, kind: Kind) -> Row<'a> {
+    error.map_or_else(|| P::row(kind), |error| P::row_for(error, kind))
+}
+
+/// Tells the call around this one whether this one has dealt with a kind for both of them.
+fn tell_outer_call(spent: Option<Kind>, escalated: bool) {
+    Frame::update(|outer| {
+        outer.spent = spent.filter(|_| outer.attempt > 0);
+        outer.flags =
+            outer.flags & !frame::ESCALATED | if escalated { frame::ESCALATED } else { 0 };
+    });
+}
+
+#[inline]
+fn place_flags(spec: &Spec, outer: &Frame) -> u8 {
+    let flag = |set: bool, flag: u8| if set { flag } else { 0 };
+    outer.flags & frame::PLACE
+        | flag(!spec.is(Spec::PLAN_STEP), frame::IN_CALL)
+        | flag(spec.is(Spec::GUARDED), frame::GUARDED)
+}
+
+/// The flags that an attempt starts with.
+#[inline]
+fn attempt_flags(spec: &Spec, outer: &Frame) -> u8 {
+    let effect = match (spec.is(Spec::IDEMPOTENT), spec.is(Spec::WRITE)) {
+        (true, _) => frame::REPEATABLE,
+        (false, true) => frame::WROTE,
+        (false, false) => 0,
+    };
+    place_flags(spec, outer) | effect
+}

@@ -1,0 +1,220 @@
+//! What a call keeps once it is more than one healthy attempt.
+
+use std::time::Duration;
+
+use super::Spec;
+use super::recover::Failed;
+use crate::breaker::{Admission, Answer};
+use crate::clock::Time;
+use crate::engine::Counters;
+use crate::frame::{self, Frame};
+use crate::keyed::Key;
+use crate::limits::{Hold, Places, Share, Slot, Turns};
+use crate::report::Reporter;
+use crate::stop::Cause;
+use crate::wait::Boxed;
+use crate::{Breaker, Concurrency, Permit, RateLimit, RetryBudget, Run, Stop, What, chain};
+
+/// Fields are dropped in order: the breaker hears of a dropped call before the observers do.
+pub(super) struct State<'a> {
+    pub(super) spec: &'a Spec,
+    pub(super) run: Option<Run>,
+    pub(super) key: Option<Key>,
+
+    /// Whether the run has admitted the call.
+    pub(super) entered: bool,
+    /// The loop guard's refusal, which waits for the run's checks.
+    pub(super) refusal: Option<Stop>,
+    /// The tool is `unstoppable` and was refused, so this attempt is its last.
+    pub(super) last_chance: bool,
+    /// Resolves when the run is cancelled, once an attempt has had to wait.
+    pub(super) cancelled: Option<Boxed<'static, ()>>,
+
+    /// The call's own deadline, once it has passed `before`.
+    pub(super) deadline: Option<Time>,
+    /// When the attempt of the call around this one must be over.
+    pub(super) outer_limit: Time,
+    /// When the next attempt is due.
+    pub(super) wake_at: Option<Time>,
+    /// The end of the last wait. A sync tool under a paused clock gets no further any other way.
+    pub(super) waited_until: Time,
+
+    pub(super) breaker: Option<&'a Breaker>,
+    pub(super) permit: Option<Permit<'a>>,
+    pub(super) models: Option<Models>,
+
+    pub(super) turns: Option<Turns<'a>>,
+    pub(super) has_turn: bool,
+    pub(super) places: Option<Places<'a>>,
+    pub(super) slot: Option<Slot<'a>>,
+    pub(super) retries: Option<Share<'a>>,
+
+    pub(super) counters: Counters,
+    pub(super) last: Option<Failed<'a>>,
+    pub(super) report: Reporter,
+}
+
+pub(super) struct Models {
+    keys: Vec<Key>,
+    tried: Vec<bool>,
+    current: usize,
+}
+
+impl<'a> State<'a> {
+    /// `admitted` is there if a first attempt was made without a state.
+    pub(super) fn new(
+        spec: &'a Spec,
+        breaker: Option<&'a Breaker>,
+        admitted: Option<Admission>,
+    ) -> State<'a> {
+        let run = Run::current();
+        let permit = breaker
+            .filter(|_| admitted.is_some())
+            .map(|breaker| Permit::new(breaker.circuit(None), spec.name.clone(), admitted));
+        State {
+            report: Reporter::new(spec.name.clone(), run.is_some(), admitted.is_some().into()),
+            spec,
+            run,
+            key: None,
+            entered: admitted.is_some(),
+            refusal: None,
+            last_chance: false,
+            cancelled: None,
+            deadline: None,
+            outer_limit: Frame::update(Frame::start_clock),
+            wake_at: None,
+            waited_until: Time::LONG_AGO,
+            breaker,
+            permit,
+            models: None,
+            turns: None,
+            has_turn: false,
+            places: None,
+            slot: None,
+            retries: None,
+            counters: Counters::default(),
+            last: None,
+        }
+    }
+
+    pub(super) fn limit(
+        &mut self,
+        rate: Option<&'a RateLimit>,
+        concurrency: Option<&'a Concurrency>,
+        retries: Option<&'a RetryBudget>,
+    ) {
+        self.turns = rate.map(|limit| limit.turns(self.key));
+        self.places = concurrency.map(|limit| limit.places(self.key));
+        self.retries = retries.map(|budget| budget.share(self.key));
+    }
+
+    pub(super) fn use_models(&mut self, breaker: &'a Breaker, models: Vec<Key>) {
+        let keys: Vec<_> = models.into_iter().map(|model| model.within(self.key)).collect();
+        self.breaker = Some(breaker);
+        self.models = Some(Models { tried: vec![false; keys.len()], keys, current: 0 });
+    }
+
+    pub(super) fn model(&self) -> usize {
+        self.models.as_ref().map_or(0, |models| models.current)
+    }
+
+    /// Moves to the first untried model that can be called now or, failing that, to the one whose
+    /// server's hint runs out first.
+    pub(super) fn take_model(&mut self, now: Time) -> bool {
+        let (Some(breaker), Some(models)) = (self.breaker, &self.models) else { return false };
+        let mut best: Option<(Time, usize, Permit<'a>)> = None;
+        for index in (0..models.keys.len()).filter(|&index| !models.tried[index]) {
+            let circuit = breaker.circuit(Some(models.keys[index]));
+            let mut permit = Permit::new(circuit, self.spec.name.clone(), None);
+            match permit.ask(now) {
+                Answer::Go(_) => {
+                    best = Some((now, index, permit));
+                    break;
+                }
+                Answer::HeldUntil(until)
+                    if self.can_hold_until(until, now)
+                        && best.as_ref().is_none_or(|(other, ..)| until < *other) =>
+                {
+                    best = Some((until, index, permit));
+                }
+                _ => {}
+            }
+        }
+        let (Some((_, index, permit)), Some(models)) = (best, &mut self.models) else {
+            return false;
+        };
+        models.current = index;
+        self.permit = Some(permit);
+        true
+    }
+
+    /// The refusal when no model can be had.
+    pub(super) fn all_models_out(&self, now: Time) -> Stop {
+        let keys = self.models.iter().flat_map(|models| &models.keys);
+        let back = keys.filter_map(|key| Some(self.breaker?.circuit(Some(*key)).back_at(now)));
+        chain::all_out(self.spec.name.clone(), back.filter(|back| *back > now).min(), now)
+    }
+
+    /// Counts an attempt that starts now, and sets its frame up.
+    pub(super) fn start_attempt(&mut self, frame: &mut Frame) {
+        if let Some(models) = &mut self.models {
+            models.tried[models.current] = true;
+        }
+        self.has_turn = false;
+        self.report.attempts += 1;
+        *frame = Frame {
+            limit: self.limit_on_call(),
+            key: frame.key,
+            timeout_ms: self.spec.timeout_ms,
+            attempt: self.report.attempts,
+            flags: super::attempt_flags(self.spec, &Frame::current())
+                | frame.flags & frame::STABLE_KEY,
+            ..Frame::OUTSIDE
+        };
+    }
+
+    pub(super) fn succeeded(&mut self) {
+        self.slot = None;
+        if let Some(permit) = self.permit.take() {
+            permit.succeeded();
+        }
+        if let Some(run) = &self.run {
+            run.succeeded(self.spec.id());
+        }
+        self.report.end(What::Succeeded, None, None);
+    }
+
+    pub(super) fn now(&self) -> Time {
+        Time::now().max(self.waited_until)
+    }
+
+    /// When the call must be over, by its own deadline or that of the call around it.
+    pub(super) fn limit_on_call(&self) -> Time {
+        self.outer_limit.min(self.deadline.unwrap_or(Time::NEVER))
+    }
+
+    /// The holds of the call's limits. A model's hint is no reason to keep from the others.
+    pub(super) fn holds(&self) -> impl Iterator<Item = &Hold> {
+        let holds = self.turns.iter().map(Turns::hold).chain(self.places.iter().map(Places::hold));
+        holds.filter(|_| self.models.is_none())
+    }
+
+    /// Until when a server has asked the callers of this breaker and these limits to wait.
+    pub(super) fn held_until(&self) -> Time {
+        let holds = self.holds().map(Hold::until).chain(self.permit.iter().map(Permit::held_until));
+        holds.max().unwrap_or(Time::LONG_AGO)
+    }
+
+    pub(super) fn can_hold_until(&self, until: Time, now: Time) -> bool {
+        until.since(now) <= self.spec.settings.longest_hint() && until < self.limit_on_call()
+    }
+
+    /// Whether the run would allow an attempt after this wait.
+    pub(super) fn check_run(&self, wait: Duration) -> Result<(), Stop> {
+        self.run.as_ref().map_or(Ok(()), |run| run.check(&self.spec.name, wait))
+    }
+
+    pub(super) fn stop(&self, cause: Cause) -> Stop {
+        Stop::new(self.spec.name.clone(), cause)
+    }
+}

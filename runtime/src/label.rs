@@ -1,0 +1,21 @@
+//! What a breaker or a limit is called.
+
+use crate::name::Name;
+
+/// Gives the type name of a closure, which holds the path of the item that it is written in.
+pub type Site = fn() -> &'static str;
+
+/// The name of a breaker or a limit: where it was declared, or the tool that it was made for.
+pub(crate) enum Label {
+    Site(Site),
+    Named(Name),
+}
+
+impl Label {
+    pub(crate) fn name(&self) -> Name {
+        match self {
+            Label::Site(site) => Name::Static(site().trim_end_matches("::{{closure}}")),
+            Label::Named(name) => name.clone(),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! A limit on how often attempts start.
+//!
+//! Starts are spaced evenly, so that no window of the period ever holds more than the limit and the
+//! burst. Callers queue for their turn, and one that leaves the queue takes no turn with it.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use resilient_tools_policies::RateRule;
+use tokio::sync::Mutex;
+
+use super::{Hold, InQueue};
+use crate::clock::Time;
+use crate::keyed::{Forgettable, Held, Key, Keyed};
+use crate::label::{Label, Site};
+use crate::sync::Lock;
+use crate::wait::Timers;
+
+/// How late a queued call may wake without the lost time being lost to the queue. Timers tick in
+/// milliseconds, so without this no rate above 1,000 a second could be reached.
+const CATCH_UP: Duration = Duration::from_millis(5);
+
+/// A rate limit that several tools can share. Make one with [`rate_limit!`](crate::rate_limit),
+/// or parse its rule at run time.
+pub struct RateLimit {
+    rule: RateRule,
+    label: Label,
+    schedule: Keyed<Schedule>,
+}
+
+struct Schedule {
+    /// When the next attempt may start if there is no burst to draw on.
+    next: Lock<Time>,
+    /// Held by the first call in the queue; tokio's is fair.
+    front: Mutex<()>,
+    waiting: AtomicU32,
+    hold: Hold,
+}
+
+impl RateLimit {
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn __new(rule: RateRule, site: Site) -> RateLimit {
+        RateLimit::labelled(rule, Label::Site(site))
+    }
+
+    pub(crate) const fn labelled(rule: RateRule, label: Label) -> RateLimit {
+        RateLimit { rule, label, schedule: Keyed::new(Schedule::new()) }
+    }
+
+    pub(crate) fn turns(&self, key: Option<Key>) -> Turns<'_> {
+        Turns { limit: self, schedule: self.schedule.get(key, Schedule::new) }
+    }
+}
+
+impl fmt::Debug for RateLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RateLimit").field(&self.label.name()).field(&self.rule).finish()
+    }
+}
+
+impl Schedule {
+    const fn new() -> Schedule {
+        Schedule {
+            next: Lock::new(Time::LONG_AGO),
+            front: Mutex::const_new(()),
+            waiting: AtomicU32::new(0),
+            hold: Hold::new(),
+        }
+    }
+}
+
+impl Forgettable for Schedule {
+    fn is_at_rest(&self) -> bool {
+        self.hold.until().max(*self.next.lock()) <= Time::now()
+    }
+}
+
+/// The part of a rate limit that serves one key.
+#[derive(Clone)]
+pub(crate) struct Turns<'a> {
+    limit: &'a RateLimit,
+    schedule: Held<'a, Schedule>,
+}
+
+impl Turns<'_> {
+    pub(crate) fn hold(&self) -> &Hold {
+        &self.schedule.hold
+    }
+
+    /// Takes a turn if one is free and nobody is waiting for it.
+    pub(crate) fn try_take(&self, now: Time) -> bool {
+        let mut next = self.schedule.next.lock();
+        let free = self.schedule.waiting.load(Ordering::Relaxed) == 0 && self.due(*next) <= now;
+        if free {
+            *next = now.max(*next) + self.spacing();
+        }
+        free
+    }
+
+    /// When the turn of a call that joins the queue now would come.
+    pub(crate) fn estimate(&self, now: Time) -> Time {
+        let ahead = self.schedule.waiting.load(Ordering::Relaxed);
+        self.due(*self.schedule.next.lock()).max(now) + self.spacing().saturating_mul(ahead)
+    }
+
+    /// Waits for a turn and takes it.
+    pub(crate) async fn take(self, arrived: Time, timers: Timers) {
+        let schedule = &*self.schedule;
+        let _in_queue = InQueue::join(&schedule.waiting);
+        let _front = schedule.front.lock().await;
+        let mut reached = Time::now();
+        loop {
+            let due = {
+                let mut next = schedule.next.lock();
+                // The queue stands still during a hold, or it would all start together afterwards.
+                let due = self.due(*next).max(schedule.hold.until());
+                if due <= reached {
+                    let start = due.max(arrived).max(reached - CATCH_UP);
+                    *next = start.max(*next) + self.spacing();
+                    return;
+                }
+                due
+            };
+            timers.sleep_until(due).await;
+            reached = due.max(Time::now());
+        }
+    }
+
+    fn spacing(&self) -> Duration {
+        let RateRule { calls, per, .. } = self.limit.rule;
+        Duration::from_nanos_u128(per.as_nanos().div_ceil(calls.max(1).into()))
+    }
+
+    /// When an attempt may start, with the burst drawn on.
+    fn due(&self, next: Time) -> Time {
+        next - self.spacing().saturating_mul(self.limit.rule.burst.saturating_sub(1))
+    }
+}
