@@ -58,11 +58,18 @@ impl Diagnostic {
     /// `source` is the text that was parsed, and `name` what to call it.
     #[must_use]
     pub fn render(&self, name: &str, source: &str, colour: bool) -> String {
+        // Only the lines concerned: the renderer's time grows with the text it is given.
+        let other = self.related.as_ref().map_or(&self.span, |(span, _)| span);
+        let first = source.floor_char_boundary(self.span.start.min(other.start));
+        let start = source[..first].rfind('\n').map_or(0, |newline| newline + 1);
+        let end = source.ceil_char_boundary(self.span.end.max(other.end) + LINE_SHOWN);
         let within = |span: &Span| {
-            source.floor_char_boundary(span.start)..source.ceil_char_boundary(span.end)
+            source.floor_char_boundary(span.start) - start
+                ..source.ceil_char_boundary(span.end) - start
         };
-        let mut snippet = Snippet::source(source)
+        let mut snippet = Snippet::source(&source[start..end])
             .path(name)
+            .line_start(1 + source[..start].bytes().filter(|byte| *byte == b'\n').count())
             .annotation(AnnotationKind::Primary.span(within(&self.span)));
         if let Some((span, label)) = &self.related {
             snippet = snippet.annotation(AnnotationKind::Context.span(within(span)).label(label));
@@ -84,6 +91,9 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// The most bytes of a line that are shown after a finding.
+const LINE_SHOWN: usize = 500;
 
 /// The most findings reported for one text.
 pub(crate) const MAX_FINDINGS: usize = 50;
@@ -121,7 +131,9 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let slips = (word.len() / 3).max(1);
     let closeness = |name: &'a str| {
         let distance = strsim::osa_distance(&word, name);
-        let is_part = word.len() >= 4 && (name.starts_with(&word) || word.starts_with(name));
+        let shared = word.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
+        let shares_stem = shared >= 4 && shared + 1 >= word.len().min(name.len());
+        let is_part = shares_stem || word.split('_').any(|part| part == name);
         (distance <= slips || is_part).then_some((distance, name))
     };
     let closest = known.into_iter().filter_map(closeness).min_by_key(|(distance, _)| *distance);

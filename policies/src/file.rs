@@ -33,7 +33,19 @@ pub fn read_file(path: &Path) -> Result<String, Diagnostic> {
     }
 }
 
-pub(crate) fn too_large() -> Diagnostic {
+/// Refuses text that cannot be a policy, before it is parsed.
+pub(crate) fn screen(text: &str) -> Result<(), Vec<Diagnostic>> {
+    match text.find('\0') {
+        _ if text.len() > MAX_BYTES => Err(vec![too_large()]),
+        Some(at) => Err(vec![
+            Diagnostic::new(at..at + 1, "the policy holds a zero byte, so it is not UTF-8 text")
+                .with_help("save it with the encoding UTF-8"),
+        ]),
+        None => Ok(()),
+    }
+}
+
+fn too_large() -> Diagnostic {
     Diagnostic::new(0..0, "the policy is larger than 1 MiB")
         .with_help("a policy is a few rows of text; check that this is the right file")
 }

@@ -59,9 +59,7 @@ impl Options {
     ///
     /// Every mistake found, in the order of the text.
     pub fn parse(text: &str) -> Result<Options, Vec<Diagnostic>> {
-        if text.len() > crate::MAX_BYTES {
-            return Err(vec![crate::file::too_large()]);
-        }
+        crate::file::screen(text)?;
         let mut given = Given::default();
         let mut findings = Vec::new();
         Parser::new(text, &[]).items(&mut findings, |parser, _| given.read(parser));

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use resilient_tools_policies::{Kind, Settings, Table, is_reserved};
+use syn::spanned::Spanned;
 
 use super::Checked;
 use super::inline::Pattern;
@@ -30,10 +31,12 @@ pub fn policy(input: &Input, checked: &Checked) -> TokenStream {
     let (error, any_error, decide) = match &input.error {
         Some(error) => (quote!(#error), quote!(), quote!(decide(error: &#error))),
         None => (
-            quote!(__E),
-            quote!(<__E: ?::core::marker::Sized>),
+            quote!(AnyError),
+            quote!(<AnyError: ?::core::marker::Sized>),
             quote! {
-                decide<E: #krate::Classifiable<How> + ?::core::marker::Sized, How>(error: &E)
+                decide<AnyError: #krate::Classifiable<How> + ?::core::marker::Sized, How>(
+                    error: &AnyError,
+                )
             },
         ),
     };
@@ -54,7 +57,7 @@ pub fn policy(input: &Input, checked: &Checked) -> TokenStream {
                 /// What this table does about an error, for a loop of your own.
                 #[must_use]
                 #visibility fn #decide -> #krate::Decision {
-                    #krate::__private::decide::<Self, _, _>(error)
+                    #krate::__private::decide::<Self, #error, _>(error)
                 }
             }
 
@@ -95,7 +98,9 @@ fn pattern_match(table: &Table, patterns: &[Pattern], krate: &TokenStream) -> To
     let mut arms: BTreeMap<_, _> = named.iter().map(|(id, named)| (*id, arm(named))).collect();
     for (Pattern { pattern, guard }, row) in patterns.iter().zip(table.pattern_rows()) {
         let (guard, steps) = (guard.iter(), row.tokens(krate));
-        arms.insert(row.id, quote!((_, #pattern) #(if #guard)* => #steps,));
+        // With the user's span, so that the compiler reports a pattern that an earlier one hides.
+        let pattern = quote_spanned!(pattern.span()=> (_, #pattern));
+        arms.insert(row.id, quote!(#pattern #(if #guard)* => #steps,));
     }
     let arms = arms.into_values();
     quote! {
@@ -119,4 +124,48 @@ fn kind_arms(table: &Table, krate: &TokenStream, wanted: fn(Kind) -> bool) -> (A
         }
     }
     (arms, rest.tokens(krate))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bare(tokens: &TokenStream) -> String {
+        tokens.to_string().replace(' ', "")
+    }
+
+    #[test]
+    fn a_table_expands_to_one_match_on_constants() {
+        let table =
+            Table::parse("timeout | network => retry 2 times then skip, _ => fail").unwrap();
+        let expected = quote! {
+            match __kind {
+                rt::Kind::Timeout | rt::Kind::Network => rt::__private::Row {
+                    id: 0,
+                    steps: const {
+                        &[rt::Step::new(rt::Action::Retry, 2), rt::Step::new(rt::Action::Skip, 1)]
+                    }
+                },
+                rt::Kind::GoalHijacking | rt::Kind::SemanticDrift => rt::__private::Row {
+                    id: 2,
+                    steps: const { &[rt::Step::new(rt::Action::Terminate, 1)] }
+                },
+                rt::Kind::Cancelled | rt::Kind::Halted => rt::__private::Row {
+                    id: 3,
+                    steps: const { &[rt::Step::new(rt::Action::Fail, 1)] }
+                },
+                _ => rt::__private::Row { id: 1, steps: const { &[rt::Step::new(rt::Action::Fail, 1)] } }
+            }
+        };
+        assert_eq!(bare(&row_match(&table, &quote!(rt))), bare(&expected));
+    }
+
+    #[test]
+    fn the_type_is_documented_with_its_table_and_worst_case() {
+        let tokens = crate::table::expand(quote!(Slow { timeout => fixed(2s) 3 times, _ => fail }));
+        let item = &syn::parse2::<syn::File>(tokens).unwrap().items[0];
+        let documented = quote!(#item).to_string();
+        assert!(documented.contains("timeout => fixed(2s) 3 times,"), "{documented}");
+        assert!(documented.contains("Worst case: 4 attempts and 6s of waiting"), "{documented}");
+    }
 }

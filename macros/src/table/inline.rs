@@ -88,21 +88,23 @@ impl Text {
                 self.write(close, group.span_close());
             }
             TokenTree::Punct(punct) => {
-                let path = punct.as_char() == ':' && self.text.ends_with(':');
-                // Joined on, the first colon of a path reads as people write it.
-                self.joined |= punct.as_char() == ':';
+                // Spaced as people write it, since a pattern's text goes into the documentation.
+                let (sign, goes_on) = (punct.as_char(), punct.spacing() == Spacing::Joint);
+                let is_dot = sign == '.' && !goes_on && !self.text.ends_with('.');
+                let ends_path = sign == ':' && self.text.ends_with(':');
+                self.joined |= is_dot || matches!(sign, ':' | ',');
                 self.write(&punct.to_string(), punct.span());
-                self.joined |= path || punct.spacing() == Spacing::Joint;
+                self.joined = goes_on || is_dot || ends_path;
             }
             token => self.write(&token.to_string(), token.span()),
         }
     }
 
     fn write(&mut self, token: &str, span: Span) {
-        if !self.joined && !matches!(token, "(" | ")" | "]" | "," | ".") {
+        if !self.joined && !matches!(token, "(" | ")" | "]") {
             self.text.push(' ');
         }
-        self.joined = matches!(token, "(" | "[") || token == "." && !self.text.ends_with('.');
+        self.joined = matches!(token, "(" | "[");
         let start = self.text.len();
         self.text.push_str(token);
         self.tokens.push((start..self.text.len(), span));

@@ -70,6 +70,11 @@ impl Parser<'_> {
         let digits = self.text().replace('_', "");
         self.advance();
         let unit = self.unit()?.unwrap_or(SECOND);
+        if self.peek(0) == Token::Number && !self.starts_line(0) {
+            return Err(self
+                .unexpected("the end of the duration")
+                .with_help("give one number and one unit, as in `90s` or `1.5m`"));
+        }
         let (problem, help) = match nanoseconds(&digits, unit) {
             _ if negative => ("cannot be negative", "remove the minus sign"),
             Ok(nanos) => return Ok(Duration::from_nanos_u128(nanos)),
@@ -103,7 +108,9 @@ impl Parser<'_> {
             return Ok(None);
         }
         Err(Diagnostic::new(self.span(), format!("unknown unit {}", quoted(self.text())))
-            .with_help("the units are `ms`, `s`, `m` and `h`; a bare number is seconds"))
+            .with_help(
+                "the units are `ms`, `s`, `m` and `h`, one at a time; a bare number is seconds",
+            ))
     }
 
     fn eat_minus(&mut self) -> bool {
@@ -151,7 +158,7 @@ fn nanoseconds(digits: &str, unit: u128) -> Result<u128, Flaw> {
     let scale = 10_u128.checked_pow(places).ok_or(Flaw::TooFine)?;
     match whole + part / scale {
         nanos if nanos > MAX_DURATION.as_nanos() => Err(Flaw::TooLong),
-        _ if part % scale != 0 => Err(Flaw::TooFine),
+        _ if !part.is_multiple_of(scale) => Err(Flaw::TooFine),
         nanos => Ok(nanos),
     }
 }

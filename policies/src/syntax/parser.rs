@@ -29,7 +29,11 @@ impl<'a> Parser<'a> {
         let mut parser =
             Parser { source, lexemes: lex(source, range, &[]), at: 0, lone_value: true };
         let value = read(&mut parser)?;
-        parser.expect(Token::End, "the end of the value")?;
+        if parser.peek(0) != Token::End {
+            return Err(
+                parser.unexpected_or("the end of the value", "remove what follows the value")
+            );
+        }
         Ok(value)
     }
 
@@ -99,15 +103,16 @@ impl<'a> Parser<'a> {
     }
 
     pub fn at_word(&self, word: &str) -> bool {
-        self.peek(0) == Token::Word && self.text().eq_ignore_ascii_case(word)
+        self.is_word(0, word)
+    }
+
+    pub fn is_word(&self, ahead: usize, word: &str) -> bool {
+        let Lexeme { token, span, .. } = self.lexeme(ahead);
+        *token == Token::Word && self.slice(span).eq_ignore_ascii_case(word)
     }
 
     pub fn eat_word(&mut self, word: &str) -> bool {
         self.at_word(word) && self.eat(Token::Word)
-    }
-
-    pub fn expect(&mut self, token: Token, expected: &str) -> Parsed<Span> {
-        if self.peek(0) == token { Ok(self.advance()) } else { Err(self.unexpected(expected)) }
     }
 
     /// Takes a word that must be one of `known`, and gives its place among them.
@@ -168,14 +173,12 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Leaves the rest of the text unread.
-    pub fn give_up(&mut self) {
-        self.at = self.lexemes.len() - 1;
-    }
-
-    /// Whether `word` stands anywhere in the text, parsed or skipped.
-    pub fn mentions(&self, word: &str) -> bool {
-        self.lexemes.iter().any(|lexeme| self.slice(&lexeme.span) == word)
+    /// Every such token in the text, whether read, passed over or still to come.
+    pub fn all(&self, token: Token) -> impl Iterator<Item = Span> {
+        self.lexemes
+            .iter()
+            .filter(move |lexeme| lexeme.token == token)
+            .map(|found| found.span.clone())
     }
 
     /// Like [`Parser::unexpected`], with `help` unless the token has a cause of its own.
@@ -206,8 +209,10 @@ impl<'a> Parser<'a> {
                     .with_help("close it with `*/`")
             }
             Token::Sign(';') => found(&text).with_help("the separator is a comma"),
-            Token::Sign('\0') => found("a zero byte").with_help("save the text as UTF-8"),
-            Token::Sign(sign) if sign.is_control() => found(&format!("U+{:04X}", sign as u32)),
+            Token::Sign(sign) if sign.is_control() => {
+                found(&format!("the control character U+{:04X}", sign as u32))
+                    .with_help("remove it; text copied from a terminal may carry colour codes")
+            }
             Token::Sign(sign) if !sign.is_ascii() => {
                 found(&format!("{text} (U+{:04X})", sign as u32))
                     .with_help("outside comments, a policy is plain ASCII")

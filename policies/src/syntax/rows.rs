@@ -4,7 +4,7 @@ use super::{MAX_COUNT, Parsed, Parser, Token};
 use crate::diagnostic::quoted;
 use crate::options::Given;
 use crate::table::Selector;
-use crate::{Diagnostic, Options, Span, Step};
+use crate::{Diagnostic, MAX_FINDINGS, Options, Span, Step, nearest};
 
 const MAX_ROWS: usize = 1000;
 const MAX_STEPS: usize = 16;
@@ -34,8 +34,16 @@ impl Draft {
     pub fn parse(source: &str, patterns: &[Span], findings: &mut Vec<Diagnostic>) -> Draft {
         let mut draft = Draft::default();
         let mut parser = Parser::new(source, patterns);
+        if let Some(arrow) = parser.all(Token::Arrow).nth(MAX_ROWS) {
+            findings.push(
+                Diagnostic::new(arrow, "the table has more than 1,000 rows")
+                    .with_help("join kinds that share their steps with `|`, or name their group"),
+            );
+            return draft;
+        }
         parser.items(findings, |parser, findings| draft.item(parser, findings));
-        draft.may_have_rest = parser.mentions("_");
+        draft.may_have_rest =
+            !findings.is_empty() && parser.all(Token::Word).any(|word| parser.slice(&word) == "_");
         draft
     }
 
@@ -43,13 +51,9 @@ impl Draft {
         if (parser.peek(0), parser.peek(1)) == (Token::Word, Token::Sign('=')) {
             return self.setting(parser);
         }
-        if self.rows.len() == MAX_ROWS {
-            let finding = Diagnostic::new(parser.span(), "the table has more than 1,000 rows")
-                .with_help("join kinds that share their steps with `|`, or name their group");
-            parser.give_up();
-            // Whatever else is wrong with so many rows would bury the cause.
-            self.rows.clear();
-            findings.clear();
+        if parser.peek(0) == Token::Word
+            && let Some(finding) = parser.stray_word()
+        {
             return Err(finding);
         }
         let mut row = DraftRow::default();
@@ -60,17 +64,19 @@ impl Draft {
 
     fn setting(&mut self, parser: &mut Parser<'_>) -> Parsed<()> {
         let name = parser.text().to_ascii_lowercase();
-        if !Options::SETTINGS.contains(&name.as_str()) {
-            let at = |message| Diagnostic::new(parser.span(), message);
-            return Err(if Selector::from_name(&name).is_some() {
-                at(format!("`{name}` starts a row, not a setting"))
-                    .with_help("a row's arrow is `=>`")
-            } else if Options::NAMES.contains(&name.as_str()) {
-                at(format!("`{name}` is not a setting of a table"))
-                    .with_help("put it in the tool's `#[resilient(..)]` attribute")
-            } else {
-                Diagnostic::unknown(parser.span(), "setting", parser.text(), Options::SETTINGS)
-            });
+        let is_setting = Options::SETTINGS.contains(&name.as_str());
+        let at = |what: &str| Diagnostic::new(parser.span(), format!("`{name}` {what}"));
+        // `timeout` is both a kind and a setting.
+        if Selector::from_name(&name).is_some() && (!is_setting || parser.is_action(2)) {
+            return Err(at("starts a row, not a setting").with_help("a row's arrow is `=>`"));
+        }
+        if !is_setting && Options::NAMES.contains(&name.as_str()) {
+            return Err(at("is not a setting of a table")
+                .with_help("put it in the tool's `#[resilient(..)]` attribute"));
+        }
+        if !is_setting {
+            let word = parser.text();
+            return Err(Diagnostic::unknown(parser.span(), "setting", word, Options::SETTINGS));
         }
         self.given.read(parser)
     }
@@ -91,37 +97,56 @@ impl Parser<'_> {
                              error's type: `policy! { Name for MyError { .. } }`",
                         ));
                 }
-                Token::Word if self.at_word("then") => {
-                    return Err(Diagnostic::new(span, "`then` follows a row that has ended")
-                        .with_help("remove the comma before it"));
-                }
                 Token::Word => match Selector::from_name(text) {
                     Some(selector) => row.selectors.push((selector, span)),
-                    None if self.at_item() || self.last() == Token::Sign('|') => {
-                        findings.push(Diagnostic::unknown(span, "kind", text, &Selector::names()));
+                    None => {
+                        let unknown = unknown_kind(span, text);
+                        if !self.at_item() || findings.len() > MAX_FINDINGS {
+                            return Err(unknown);
+                        }
+                        findings.push(unknown);
                     }
-                    None => return Err(self.stray_word()),
                 },
                 _ => return Err(self.unexpected_or("a kind", "a row reads `kind => action`")),
             }
             self.advance();
-            match self.peek(0) {
-                Token::Sign('|') => self.advance(),
-                Token::Arrow => return self.expect(Token::Arrow, "`=>`").map(drop),
-                Token::Sign(',') => return Err(self.unexpected_or("`=>`", "join kinds with `|`")),
-                _ => return Err(self.unexpected_or("`=>`", "a row reads `kind => action`")),
-            };
+            if self.eat(Token::Arrow) {
+                return Ok(());
+            }
+            if !self.eat(Token::Sign('|')) {
+                let listed = self.peek(0) == Token::Sign(',');
+                let help =
+                    if listed { "join kinds with `|`" } else { "a row reads `kind => action`" };
+                return Err(self.unexpected_or("`=>`", help));
+            }
         }
     }
 
-    /// A word that starts neither a row nor a setting.
-    fn stray_word(&mut self) -> Diagnostic {
-        let (span, word) = (self.span(), self.text());
-        if Options::SETTINGS.iter().any(|name| self.at_word(name)) {
+    /// A word of the language that stands where a row should start, and is no kind.
+    fn stray_word(&mut self) -> Option<Diagnostic> {
+        let (span, word) = (self.span(), self.text().to_ascii_lowercase());
+        let at = |what: &str| Diagnostic::new(span.clone(), format!("`{word}` {what}"));
+        if word == "then" {
+            Some(at("follows a row that has ended").with_help("remove the comma before it"))
+        } else if self.is_action(0) && !self.at_item() {
+            Some(
+                at("is an action, and a row starts with a kind")
+                    .with_help("join steps with `then`"),
+            )
+        } else if !Options::SETTINGS.contains(&word.as_str()) {
+            None
+        } else if self.at_item() || self.peek(1) == Token::Sign(',') {
+            let help = format!("write `{word} = ..`");
+            (word != "timeout").then(|| at("is a setting, not a kind").with_help(help))
+        } else {
             self.advance();
-            return self.unexpected_or("`=`", "a setting reads `name = value`");
+            Some(
+                self.unexpected_or(
+                    "`=`",
+                    "a setting reads `name = value`, and a row `kind => action`",
+                ),
+            )
         }
-        Diagnostic::unknown(span, "kind", word, &Selector::names())
     }
 
     fn steps(&mut self, row: &mut DraftRow) -> Parsed<()> {
@@ -177,4 +202,15 @@ impl Parser<'_> {
         let anyway = self.eat_word("anyway");
         Ok(DraftStep { step: Step::new(action, times), anyway, span: self.since(&start) })
     }
+}
+
+fn unknown_kind(span: Span, word: &str) -> Diagnostic {
+    let names = Selector::names();
+    let finding = Diagnostic::unknown(span, "kind", word, &names);
+    let is_camel_case = word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
+    if is_camel_case && nearest(word, names).is_none() {
+        let path = quoted(&format!("MyError::{word}"));
+        return finding.with_help(format!("a bare name is a kind; for a variant, write {path}"));
+    }
+    finding
 }

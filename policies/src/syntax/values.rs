@@ -42,6 +42,10 @@ impl Parser<'_> {
         }
     }
 
+    pub fn is_action(&self, ahead: usize) -> bool {
+        ACTIONS.iter().any(|action| self.is_word(ahead, action.name()))
+    }
+
     /// The value of the `retry` option.
     pub fn waits(&mut self) -> Parsed<Action> {
         if self.peek(0) != Token::Word {
@@ -68,7 +72,7 @@ impl Parser<'_> {
         // `1,5` is a base and a cap, unless a third number shows it to be one and a half.
         let comma = 2 + usize::from(self.peek(2) == Token::Word);
         let third = (self.peek(comma), self.peek(comma + 1)) == (Token::Sign(','), Token::Number);
-        if third && self.at_comma_in_number() && self.is_joined() {
+        if third && self.at_comma_in_number() && (self.is_joined() || base.is_zero()) {
             return Err(self.decimal_comma(&start));
         }
         if base.is_zero() {
@@ -86,6 +90,11 @@ impl Parser<'_> {
         }
         let mut jitter = Jitter::None;
         if self.eat(Token::Sign(',')) && self.peek(0) != Token::Sign(')') {
+            if self.peek(0) == Token::Number {
+                return Err(self.unexpected("a jitter").with_help(
+                    "`backoff` takes two numbers; write fractions with a point, not a decimal comma",
+                ));
+            }
             jitter = Jitter::ALL[self.one_of("jitter", &Jitter::ALL.map(Jitter::name))?];
             self.eat(Token::Sign(','));
         }

@@ -23,7 +23,7 @@ pub(super) fn check(draft: &Draft, findings: &mut Vec<Diagnostic>) {
         findings.extend(misplaced.take(crate::MAX_FINDINGS));
         let mut kinds = Vec::new();
         for placed in &row.selectors {
-            for kind in placed.0.kinds() {
+            for kind in placed.0.kinds().filter(|kind| !ends_any_call(*kind)) {
                 taken.entry(kind).or_insert_with(|| {
                     kinds.push((kind, &placed.0));
                     placed
@@ -36,14 +36,14 @@ pub(super) fn check(draft: &Draft, findings: &mut Vec<Diagnostic>) {
         findings.extend(overrun(row, draft));
     }
 
-    if rest.is_none() && (parsed_whole || !draft.may_have_rest && draft.rows.len() > 1) {
-        let last = draft
-            .rows
-            .last()
-            .and_then(|row| Some(row.selectors.first()?.1.start..row.steps.last()?.span.end));
-        if last.is_some() || parsed_whole {
+    if rest.is_none() && !draft.may_have_rest {
+        let whole =
+            |row: &DraftRow| Some(row.selectors.first()?.1.start..row.steps.last()?.span.end);
+        // Text with no row in it has its cause reported already, unless it is empty.
+        if let Some(last) = draft.rows.iter().rev().find_map(whole).or(parsed_whole.then_some(0..0))
+        {
             findings.push(
-                Diagnostic::new(last.unwrap_or_default(), "the table has no `_` row")
+                Diagnostic::new(last, "the table has no `_` row")
                     .with_help("end it with `_ => fail`, which also covers kinds added later"),
             );
         }
@@ -78,7 +78,7 @@ fn misplaced(
     hiders.sort_by_key(|(_, span)| span.start);
     hiders.dedup();
     let names: Vec<_> = hiders.iter().map(|(hider, _)| quoted(hider.name())).collect();
-    let (rows, take) = if names.len() == 1 { ("row", "takes") } else { ("rows", "take") };
+    let (rows, hide) = if names.len() == 1 { ("row", "hides") } else { ("rows", "hide") };
     let (first, place) = hiders.first()?;
     let help = if first == selector || names.len() > 1 {
         "the first matching row wins, so remove this one or merge them".to_owned()
@@ -87,7 +87,7 @@ fn misplaced(
     };
     let names = names.join(", ");
     Some(
-        at(format!("{name} can never match: the earlier {rows} for {names} {take} it all"))
+        at(format!("{name} can never match: the earlier {rows} for {names} {hide} it"))
             .with_help(help)
             .with_related(place.clone(), "matched here first"),
     )

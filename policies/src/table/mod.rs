@@ -56,9 +56,7 @@ impl Table {
     ///
     /// Every mistake found, in the order of the text.
     pub fn parse_with_patterns(text: &str, patterns: &[Span]) -> Result<Table, Vec<Diagnostic>> {
-        if text.len() > crate::MAX_BYTES {
-            return Err(vec![crate::file::too_large()]);
-        }
+        crate::file::screen(text)?;
         let mut findings = Vec::new();
         let draft = Draft::parse(text, patterns, &mut findings);
         check::check(&draft, &mut findings);

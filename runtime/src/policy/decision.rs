@@ -1,8 +1,11 @@
 //! Asking a table about an error, with no wrapper.
 
-use resilient_tools_policies::Settings;
+use std::time::Duration;
 
-use crate::{Action, Classifiable, Fault, PolicyFor, Step};
+use resilient_tools_policies::{Row, Settings};
+
+use crate::engine::{Counters, Situation, Verdict};
+use crate::{Action, Classifiable, Fault, GiveUp, PolicyFor, Step};
 
 /// What a policy does about one error: the answer of a policy type's `decide`.
 ///
@@ -64,26 +67,83 @@ impl Decision {
     /// As in a wrapped call, retries are passed over for a refusal, and when the server asks for
     /// none or for a wait above `max_retry_after`; nothing runs again once the table's `attempts`
     /// are used; and a spent row fails. `switch_model` is given once: count afresh for the next
-    /// model, or count on if there is none.
+    /// model, or count on if there is none. Keeping to a deadline is left to you.
     #[must_use]
     pub fn action_after(&self, failures: u32) -> Action {
-        let may_run = self.settings.attempts.is_none_or(|attempts| failures < attempts);
-        let may_retry = self.fault.allows_retry()
-            && !self.fault.kind().is_wrapper()
-            && self.fault.retry_after().is_none_or(|hint| hint <= self.settings.longest_hint());
-        let mut earlier = failures.saturating_sub(1);
-        for step in self.steps {
-            let action = step.action();
-            if action.is_retry() && !may_retry {
-                continue;
+        self.verdict(failures, true).action
+    }
+
+    /// How long to wait, if [`action_after`](Decision::action_after) gives a retry.
+    ///
+    /// The server's hint is obeyed, and jitter is drawn anew each time you ask.
+    #[must_use]
+    pub fn wait_after(&self, failures: u32) -> Option<Duration> {
+        let verdict = self.verdict(failures, true);
+        verdict.action.is_retry().then_some(verdict.wait)
+    }
+
+    /// Puts the same fault through the engine `failures` times.
+    fn verdict(&self, failures: u32, has_models: bool) -> Verdict {
+        let mut counters = Counters::default();
+        let mut replay = Replay { decision: self, failures: 1, replans: 0, has_models };
+        loop {
+            let verdict = counters.decide(Row { id: 0, steps: self.steps }, &mut replay);
+            if replay.failures >= failures || verdict.action.is_final() {
+                return verdict;
             }
-            let runs =
-                action.is_retry() || matches!(action, Action::ReduceContext | Action::SwitchModel);
-            if action.is_final() || earlier < step.times() && (may_run || !runs) {
-                return action;
+            if verdict.action == Action::SwitchModel {
+                return self.verdict(failures - 1, false);
             }
-            earlier = earlier.saturating_sub(step.times());
+            replay.failures += 1;
         }
-        Action::Fail
+    }
+}
+
+/// A call that can take every action, and meets nothing but one fault.
+struct Replay<'a> {
+    decision: &'a Decision,
+    failures: u32,
+    replans: u32,
+    has_models: bool,
+}
+
+impl Situation for Replay<'_> {
+    fn may_run_again(&self) -> Result<(), GiveUp> {
+        match self.decision.settings.attempts {
+            Some(attempts) if self.failures >= attempts => Err(GiveUp::Attempts),
+            _ => Ok(()),
+        }
+    }
+
+    fn hint(&self) -> (Duration, Duration) {
+        let Decision { fault, settings, .. } = self.decision;
+        (fault.retry_after().unwrap_or_default(), settings.longest_hint())
+    }
+
+    fn take_retry(&mut self, _: Duration) -> Result<(), GiveUp> {
+        let fault = self.decision.fault;
+        let allowed = fault.allows_retry() && !fault.kind().is_wrapper();
+        if allowed { Ok(()) } else { Err(GiveUp::ServerHint) }
+    }
+
+    fn take_next_model(&mut self) -> bool {
+        self.has_models
+    }
+
+    fn take_replan(&mut self, _: u16, times: u32) -> bool {
+        self.replans += 1;
+        self.replans <= times
+    }
+
+    fn has_models(&self) -> bool {
+        self.has_models
+    }
+
+    fn can_reduce(&self) -> bool {
+        true
+    }
+
+    fn can_fall_back(&self) -> bool {
+        true
     }
 }

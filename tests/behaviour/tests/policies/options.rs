@@ -1,0 +1,233 @@
+//! The literal values of the attribute's options.
+
+use std::time::Duration;
+
+use resilient_tools::{Action, Backoff, Jitter};
+use resilient_tools_policies::{
+    BreakerRule, ConcurrencyRule, GuardRule, Options, RateRule, nearest,
+};
+
+use crate::{ms, table};
+
+#[track_caller]
+fn set(name: &str, value: &str) -> Options {
+    let mut options = Options::default();
+    options.set(name, value).unwrap();
+    options
+}
+
+#[test]
+fn spaces_case_and_units_make_no_difference() {
+    let expected = Action::Backoff(Backoff::new(ms(100), ms(10_000), Jitter::Full));
+    for value in [
+        "backoff(0.1,10,full_jitter)",
+        "  backoff ( 100 ms , 10 s , full_jitter )  ",
+        "BACKOFF(100MS, 10S, Full_Jitter)",
+        "backoff(.1, 10.0, full_jitter,)",
+        "backoff(0.100s,\n\t10_000ms, full_jitter)",
+    ] {
+        assert_eq!(set("retry", value).retry, Some(expected), "{value}");
+    }
+}
+
+#[test]
+fn two_whole_numbers_are_a_base_and_a_cap() {
+    let expected = Action::Backoff(Backoff::new(ms(1000), ms(5000), Jitter::None));
+    assert_eq!(set("retry", "backoff(1,5)").retry, Some(expected));
+}
+
+#[test]
+fn decimals_are_exact() {
+    for (value, nanos) in [
+        ("0.3", 300_000_000),
+        ("4.35s", 4_350_000_000),
+        ("1.1m", 66_000_000_000),
+        ("0.07h", 252_000_000_000),
+        ("0.000001ms", 1),
+        ("720h", 2_592_000_000_000_000),
+        ("2591999.999999999", 2_591_999_999_999_999),
+        ("0001.5000000000000000000000000000000000000000000", 1_500_000_000),
+    ] {
+        assert_eq!(set("timeout", value).settings.timeout, Some(Duration::from_nanos(nanos)));
+    }
+}
+
+#[test]
+fn long_forms() {
+    let breaker = |calls, percent, cool_down| Some(BreakerRule { calls, percent, cool_down });
+    assert_eq!(set("breaker", "3/30s").settings.breaker, breaker(3, None, ms(30_000)));
+    assert_eq!(
+        set("breaker", "50 % OF 20 / 1m").settings.breaker,
+        breaker(20, Some(50), ms(60_000))
+    );
+
+    let guard = |same_result, within| Some(GuardRule { repeats: 3, same_result, within });
+    assert_eq!(set("loop_guard", "3").loop_guard, guard(false, ms(300_000)));
+    assert_eq!(set("loop_guard", "3, same_result, within 1m").loop_guard, guard(true, ms(60_000)));
+    assert_eq!(set("loop_guard", "3 within 9 same_result").loop_guard, guard(true, ms(9000)));
+
+    let rate = |calls, per, burst| Some(RateRule { calls, per, burst });
+    assert_eq!(set("rate_limit", "10/s").rate_limit, rate(10, ms(1000), 1));
+    assert_eq!(set("rate_limit", "100/5m, burst 10").rate_limit, rate(100, ms(300_000), 10));
+
+    let places = |queue| Some(ConcurrencyRule { limit: 8, queue });
+    assert_eq!(set("concurrency", "8").concurrency, places(1000));
+    assert_eq!(set("concurrency", "8, queue 0").concurrency, places(0));
+
+    assert_eq!(set("retry_budget", "20%").retry_budget, Some(20));
+    assert_eq!(set("hedge", "200ms").hedge, Some(ms(200)));
+    assert_eq!(set("max_calls", "8").max_calls, Some(8));
+}
+
+#[test]
+fn zero_is_accepted_where_it_means_something() {
+    assert_eq!(set("retry", "fixed(0)").retry, Some(Action::Fixed(Duration::ZERO)));
+    assert_eq!(set("max_retry_after", "0s").settings.longest_hint(), Duration::ZERO);
+}
+
+#[test]
+fn bad_values_name_the_cause_the_place_and_a_fix() {
+    #[rustfmt::skip]
+    let cases = [
+        ("retry", "backoff(0.1, 10, ful_jitter)", "ful_jitter", "unknown jitter `ful_jitter`", "`full_jitter`?"),
+        ("retry", "backoff(0.1, 10, full)", "full", "unknown jitter", "`full_jitter`?"),
+        ("retry", "backof(1, 2)", "backof", "unknown way to wait", "`backoff`?"),
+        ("retry", "backoff(10, 0.1)", "10, 0.1", "the base (10s) is above the cap (100ms)", "backoff(100ms, 10s)"),
+        ("retry", "backoff(0, 10)", "0", "the base cannot be zero", "fixed(0)"),
+        ("retry", "backoff(0,5, 10)", "0,5", "decimal comma", "0.5"),
+        ("retry", "backoff(1,5s, 10s)", "1,5", "decimal comma", "0.5"),
+        ("retry", "backoff(1, 2,5)", "2,5", "decimal comma", "0.5"),
+        ("retry", "backoff(1)", ")", "expected `,`", "backoff(base, cap)"),
+        ("retry", "backoff(1, 2", "", "expected `)`, found nothing", "backoff(base, cap)"),
+        ("retry", "fixed(-1s)", "-1s", "cannot be negative", "minus"),
+        ("retry", "fixed(1s) 3 times", "3", "the end of the value", "`attempts`"),
+        ("retry", "3", "3", "expected `backoff(..)` or `fixed(..)`", "`attempts`"),
+        ("retry", "", "", "found nothing", "backoff"),
+        ("attempts", "0", "0", "`attempts` must be at least 1", "from 1"),
+        ("attempts", "-2", "-2", "cannot be negative", "from 1"),
+        ("attempts", "2.5", "2.5", "whole number", "from 1"),
+        ("attempts", "1,000", "1,000", "thousands separator", "no comma"),
+        ("attempts", "99999999999999999999", "99999999999999999999", "at most 1000000", "from 1"),
+        ("breaker", "0/30s", "0", "threshold must be at least 1", "from 1"),
+        ("breaker", "3/0s", "0s", "the cool-down cannot be zero", "30s"),
+        ("breaker", "3", "", "expected `/`", "3/30s"),
+        ("breaker", "150% of 20/30s", "150", "at most 100", "to 100"),
+        ("breaker", "50% of 1001/30s", "1001", "window must be at most 1000", "to 1000"),
+        ("breaker", "50%/30s", "/", "expected `of`", "50% of 20/30s"),
+        ("timeout", "0", "0", "`timeout` cannot be zero", "500ms"),
+        ("timeout", "721h", "721h", "longer than 30 days", "seconds"),
+        ("timeout", "999999999999999999999999999999999999999999h", "999999999999999999999999999999999999999999h", "longer than 30 days", "seconds"),
+        ("timeout", "0.0000000001", "0.0000000001", "finer than a nanosecond", "fewer"),
+        ("timeout", "1.2.3", "1.2.3", "is not a number", "point"),
+        ("timeout", "5 days", "days", "unknown unit `days`", "`ms`, `s`, `m` and `h`"),
+        ("timeout", "1e3", "e3", "unknown unit", "`ms`"),
+        ("timeout", "1m30s", "m30s", "unknown unit", "`ms`"),
+        ("timeout", "1m 30s", "30", "the end of the duration", "90s"),
+        ("timeout", "NaN", "NaN", "expected a duration", "30s"),
+        ("loop_guard", "1", "1", "at least 2", "two identical calls"),
+        ("loop_guard", "1001", "1001", "at most 1000", "to 1000"),
+        ("loop_guard", "3, same_results", "same_results", "unknown word", "`same_result`?"),
+        ("loop_guard", "3, within 1m, within 2m", "within", "given twice", "remove"),
+        ("loop_guard", "3, within = 1m", "=", "expected a value", "remove the `=`"),
+        ("rate_limit", "0/s", "0", "at least 1", "from 1"),
+        ("rate_limit", "10/min", "min", "unknown unit", "`m`"),
+        ("rate_limit", "10/s, burst 0", "0", "`burst` must be at least 1", "from 1"),
+        ("concurrency", "0", "0", "at least 1", "from 1"),
+        ("max_calls", "0", "0", "at least 1", "from 1"),
+        ("hedge", "0ms", "0ms", "cannot be zero", "500ms"),
+        ("retry_budget", "0.2", "0.2", "expected a percentage", "20%"),
+        ("retry_budget", "0%", "0", "at least 1", "to 100"),
+        ("timeuot", "1s", "", "unknown option `timeuot`", "`timeout`?"),
+    ];
+    for (name, value, underlined, message, help) in cases {
+        let mut options = Options::default();
+        let finding = options.set(name, value).expect_err(value);
+        assert!(finding.message.contains(message), "{value}: {finding}");
+        assert!(finding.help.as_ref().is_some_and(|it| it.contains(help)), "{value}: {finding}");
+        assert_eq!(&value[finding.span], underlined, "{value}");
+        assert_eq!(options, Options::default(), "{value}");
+    }
+}
+
+#[test]
+fn whole_attribute_text() {
+    let text = r#"retry = "backoff(0.1,10)", breaker = "3/30s", loop_guard = 3"#;
+    let mut expected = set("retry", "backoff(0.1,10)");
+    expected.set("breaker", "3/30s").unwrap();
+    expected.set("loop_guard", "3").unwrap();
+    assert_eq!(Options::parse(text).unwrap(), expected);
+    let unquoted = "retry = backoff(0.1,10), loop_guard = 3, breaker = 3/30s,";
+    assert_eq!(Options::parse(unquoted).unwrap(), expected);
+    assert_eq!(Options::parse("").unwrap(), Options::default());
+}
+
+#[test]
+fn whole_attribute_text_gives_every_finding() {
+    let text =
+        r#"retry = "fixed(x)", timeout = "9s", deadline = "5s", hedge = 1, hedge = 2, brakes = 1"#;
+    let findings = Options::parse(text).unwrap_err();
+    let places: Vec<_> = findings.iter().map(|finding| &text[finding.span.clone()]).collect();
+    assert_eq!(places, ["x", r#"timeout = "9s""#, "hedge", "brakes"]);
+}
+
+#[test]
+fn contradictions_blame_an_option_of_the_attribute() {
+    let blamed = |options: &[(&str, &str)], policy: Option<&str>| {
+        let mut all = Options::default();
+        options.iter().for_each(|(name, value)| all.set(name, value).unwrap());
+        let findings = all.check(policy.map(table).as_ref());
+        findings.iter().map(|(name, it)| format!("{name}: {}", it.message)).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        blamed(&[("timeout", "10s"), ("deadline", "5s")], None),
+        ["timeout: `timeout` (10s) is above `deadline` (5s)"]
+    );
+    assert_eq!(
+        blamed(&[("deadline", "5s")], Some("timeout = 10s, _ => fail")),
+        ["deadline: the policy's `timeout` (10s) is above `deadline` (5s)"]
+    );
+    assert_eq!(
+        blamed(&[("retry", "fixed(5s)"), ("deadline", "5s")], None),
+        ["deadline: a first wait of 5s cannot fit in `deadline` (5s)"]
+    );
+    assert_eq!(
+        blamed(&[("hedge", "2s")], Some("timeout = 2s, _ => fail")),
+        ["hedge: `hedge` (2s) is not below the policy's `timeout` (2s)"]
+    );
+    assert!(blamed(&[("timeout", "5s"), ("deadline", "5s")], None).is_empty());
+    assert!(
+        blamed(&[("retry", "fixed(9s)"), ("deadline", "5s"), ("attempts", "1")], None).is_empty()
+    );
+    assert!(
+        blamed(&[("timeout", "1s"), ("deadline", "5s")], Some("timeout = 9s, _ => fail"))
+            .is_empty()
+    );
+}
+
+#[test]
+fn retry_and_fallback_are_sugar_for_a_table() {
+    let mut options = set("retry", "fixed(1s)");
+    assert_eq!(options.table(), table("transient => fixed(1s) 4 times, _ => fail"));
+    options.fallback = true;
+    options.set("attempts", "3").unwrap();
+    let rows = "transient => fixed(1s) 2 times then fallback, circuit_open => fallback, _ => fail";
+    assert_eq!(options.table(), table(&format!("attempts = 3, {rows}")));
+    assert_eq!(Options::default().table(), table("_ => fail"));
+}
+
+#[test]
+fn one_attempt_keeps_a_retry_step_that_is_never_taken() {
+    let table = Options::parse(r#"retry = "fixed(1s)", attempts = 1"#).unwrap().table();
+    assert_eq!(table.row(resilient_tools::Kind::Timeout).steps[0].times(), 0);
+    assert!(!table.facts().retries);
+    assert_eq!(crate::table(&table.to_string()).worst_case(Default::default()).attempts, 1);
+}
+
+#[test]
+fn only_a_close_name_is_suggested() {
+    let known = || Options::NAMES.iter().copied();
+    assert_eq!(nearest("retries", known()), Some("retry"));
+    assert_eq!(nearest("LoopGuard", known()), Some("loop_guard"));
+    assert_eq!(nearest("max_attempts", known()), Some("attempts"));
+    assert_eq!(nearest("colour", known()), None);
+}

@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        transient => backoff(10s, 100ms),
+        _ => fail,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,5 @@
+use resilient_tools::policy;
+
+policy! { Table = "policies/none.policy" }
+
+fn main() {}

@@ -1,0 +1,5 @@
+use resilient_tools::policy;
+
+policy! { pub Table }
+
+fn main() {}

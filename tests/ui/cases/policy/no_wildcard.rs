@@ -1,0 +1,9 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        transient => retry,
+    }
+}
+
+fn main() {}

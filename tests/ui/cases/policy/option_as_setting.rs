@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        loop_guard = 3,
+        _ => fail,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,17 @@
+use resilient_tools::policy;
+
+#[derive(resilient_tools::Classify)]
+#[kind(invalid_input)]
+enum PayError {
+    Declined { code: u16 },
+    Frozen,
+}
+
+policy! {
+    Table for PayError {
+        Frozen => handoff,
+        _ => fail,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,18 @@
+use resilient_tools::policy;
+
+#[derive(resilient_tools::Classify)]
+#[kind(invalid_input)]
+enum PayError {
+    Declined { code: u16 },
+    Frozen,
+}
+
+policy! {
+    Table for PayError {
+        PayError::Declined { .. } => handoff,
+        PayError::Declined { code: 503 } => retry,
+        _ => fail,
+    }
+}
+
+fn main() {}

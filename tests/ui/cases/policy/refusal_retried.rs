@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        circuit_open => fixed(30s),
+        _ => fail,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        _ => fail,
+        security => handoff,
+    }
+}
+
+fn main() {}

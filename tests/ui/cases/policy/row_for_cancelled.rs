@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        cancelled => retry,
+        _ => fail,
+    }
+}
+
+fn main() {}

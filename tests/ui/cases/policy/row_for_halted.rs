@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        auth | halted => skip,
+        _ => fail,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        transient -> retry,
+        _ => fail,
+    }
+}
+
+fn main() {}

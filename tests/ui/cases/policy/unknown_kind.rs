@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        rate_limted => retry,
+        _ => fail,
+    }
+}
+
+fn main() {}

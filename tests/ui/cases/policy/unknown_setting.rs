@@ -1,0 +1,10 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        deadlin = 30s,
+        _ => fail,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use resilient_tools::policy;
+
+policy! {
+    Table {
+        _ => retry,
+    }
+}
+
+fn main() {}

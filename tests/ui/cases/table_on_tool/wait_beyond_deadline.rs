@@ -1,0 +1,8 @@
+use resilient_tools::{policies, resilient};
+
+#[resilient(deadline = "3s", policy = policies::Http)]
+async fn tool() -> std::io::Result<()> {
+    Ok(())
+}
+
+fn main() {}
