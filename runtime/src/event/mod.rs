@@ -1,6 +1,8 @@
 //! What happened to a call, for observers, metrics and logs.
 
 mod line;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod observer;
 pub(crate) mod wire;
 
@@ -29,6 +31,8 @@ pub(crate) fn emit(event: Event) {
 }
 
 pub(crate) fn deliver(mut event: Event, observers: &[Queue]) {
+    #[cfg(feature = "metrics")]
+    metrics::record(&event);
     if !observers.is_empty() || hooks::active() {
         event.time = SystemTime::now();
         observer::push(&event, observers);
