@@ -30,6 +30,8 @@ mod jitter;
 mod keyed;
 mod label;
 mod limits;
+#[cfg(feature = "plan")]
+pub mod plan;
 pub mod policies;
 mod policy;
 mod report;

@@ -25,6 +25,8 @@ pub(crate) mod failure;
 pub(crate) mod futures;
 mod hedge;
 pub(crate) mod hook;
+#[cfg(feature = "plan")]
+mod plan;
 mod recover;
 mod spec;
 mod state;
@@ -103,15 +105,6 @@ impl<'a> Call<'a> {
     #[must_use]
     pub fn model(&self) -> usize {
         self.state.as_ref().map_or(0, |state| state.model())
-    }
-
-    /// Makes this call's idempotency key, and those of the calls inside it, depend on `key` alone.
-    #[cfg(feature = "plan")]
-    #[allow(dead_code)]
-    pub(crate) fn with_stable_key(&mut self, key: u64) {
-        self.state();
-        self.frame.key = key.max(1);
-        self.frame.flags |= frame::STABLE_KEY;
     }
 
     /// Shows the call to the loop guard. A refusal comes out of [`Call::ready`], after the run's.

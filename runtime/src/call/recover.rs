@@ -99,7 +99,7 @@ impl<'a> State<'a> {
         self.last.filter(|last| last.origin == Origin::Attempt).map(|last| last.fault.kind())
     }
 
-    fn recover(&mut self, failed: Failed<'a>, frame: &Frame) -> Next {
+    pub(super) fn recover(&mut self, failed: Failed<'a>, frame: &Frame) -> Next {
         self.last = Some(failed);
         let (kind, now) = (failed.fault.kind(), self.now());
         let handled_inside = failed.origin == Origin::Attempt && frame.spent == Some(kind);
@@ -110,6 +110,8 @@ impl<'a> State<'a> {
         let mut facts = Facts { state: self, failed, now, handled_inside, escalated_inside, wrote };
         let verdict = counters.decide(failed.row, &mut facts);
         self.counters = counters;
+        #[cfg(feature = "plan")]
+        self.verdict.replace(verdict);
 
         let Verdict { action, wait, .. } = verdict;
         match action {
@@ -129,12 +131,16 @@ impl<'a> State<'a> {
                     escalated_inside || matches!(action, Action::Handoff | Action::Terminate);
                 let dealt_with = spent && !had_no_time || handled_inside || escalated;
                 tell_outer_call(dealt_with.then_some(kind), escalated);
-                self.end(failed, verdict)
+                if self.spec.is(Spec::PLAN_STEP) { Next::End } else { self.end(failed, verdict) }
             }
         }
     }
 
-    fn end(&mut self, failed: Failed<'a>, Verdict { action, spent, .. }: Verdict) -> Next {
+    pub(super) fn end(
+        &mut self,
+        failed: Failed<'a>,
+        Verdict { action, spent, .. }: Verdict,
+    ) -> Next {
         let kind = failed.fault.kind();
         self.permit = None;
         if kind == Kind::Unknown && spent.is_none() && self.spec.is(Spec::RETRIES) {

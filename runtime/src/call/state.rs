@@ -51,6 +51,9 @@ pub(super) struct State<'a> {
 
     pub(super) counters: Counters,
     pub(super) last: Option<Failed<'a>>,
+    /// For a plan's step, what was decided about `last`.
+    #[cfg(feature = "plan")]
+    pub(super) verdict: Option<crate::engine::Verdict>,
     pub(super) report: Reporter,
 }
 
@@ -94,6 +97,8 @@ impl<'a> State<'a> {
             retries: None,
             counters: Counters::default(),
             last: None,
+            #[cfg(feature = "plan")]
+            verdict: None,
         }
     }
 

@@ -120,6 +120,13 @@ impl Failure {
         self.recoveries
     }
 
+    /// The action that recovered it, if one did.
+    #[must_use]
+    pub fn recovered_by(&self) -> Option<Action> {
+        let last = self.transitions.iter().rev().find_map(Transition::action);
+        last.filter(|_| self.state() == FailureState::Recovered)
+    }
+
     /// Its moves since it was unhandled. Past 100, recoveries in the middle are left out.
     #[must_use]
     pub fn transitions(&self) -> &[Transition] {
@@ -142,6 +149,14 @@ impl Failure {
             // Each recovery but the last is three moves: planned, in progress, failed.
             let middle = MAX_TRANSITIONS / 6 * 3;
             self.transitions.drain(middle..middle + 3);
+        }
+    }
+
+    /// Corrects the wait of the recovery that is in progress.
+    #[cfg(feature = "plan")]
+    pub(crate) fn waited(&mut self, wait: Duration) {
+        if let [.., planned, _] = &mut self.transitions[..] {
+            planned.wait = Some(wait);
         }
     }
 

@@ -152,6 +152,22 @@ impl Ledger {
         }
     }
 
+    /// What this ledger has, in each of its counts, beyond `other`.
+    #[cfg(feature = "plan")]
+    pub(super) fn beyond(&self, other: &Ledger) -> Ledger {
+        let mut rest = self.clone();
+        rest.steps = self.steps.saturating_sub(other.steps);
+        rest.other = self.other.saturating_sub(other.other);
+        for (name, tier) in &mut rest.tiers {
+            let Some(known) = other.tiers.get(name) else { continue };
+            tier.usage.input = tier.usage.input.saturating_sub(known.usage.input);
+            tier.usage.output = tier.usage.output.saturating_sub(known.usage.output);
+            tier.usage.cached = tier.usage.cached.saturating_sub(known.usage.cached);
+            tier.cost = tier.cost.saturating_sub(known.cost);
+        }
+        rest
+    }
+
     pub(crate) fn add(&mut self, entry: &Ledger) {
         self.steps = self.steps.saturating_add(entry.steps);
         self.other += entry.other;

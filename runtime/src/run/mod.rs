@@ -3,6 +3,8 @@
 mod account;
 mod budget;
 mod builder;
+#[cfg(feature = "plan")]
+mod carry;
 mod cost;
 pub(crate) mod failure;
 mod halt;
@@ -75,6 +77,9 @@ struct State {
     exhausted: bool,
     failed: bool,
     ended: bool,
+    /// The part of the ledger that checkpoints know of.
+    #[cfg(feature = "plan")]
+    checkpointed: Ledger,
 }
 
 impl Run {

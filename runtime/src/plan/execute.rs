@@ -1,0 +1,167 @@
+//! One step as one call of the engine, whose verdicts the plan's handlers carry out.
+
+use std::time::Duration;
+
+use super::outcome::Cause;
+use super::progress::{Closed, Progress};
+use super::recovery::Handlers;
+use super::session::Session;
+use super::{Handoff, Place, Plan, PlanError, Recovery, StepState};
+use crate::call::failure::Failure as Fell;
+use crate::call::{Call, Spec};
+use crate::keyed::Key;
+use crate::name::Name;
+use crate::run::failure::is_recoverable;
+use crate::{Action, Classify, Failure, Run, Stop};
+
+impl<'a, E: Send + 'static> Session<'_, 'a, E> {
+    /// Runs a step until it is completed, replaced or given up, and gives its last error.
+    pub(super) async fn execute(&mut self, index: usize) -> Result<Option<Cause<E>>, PlanError> {
+        let Plan { name: plan, steps, rules, handlers, progress, .. } = &mut *self.plan;
+        let (run, place, rules) = (self.run, &mut steps[index], &*rules);
+        recall_replacement(place, index, progress, handlers).await;
+
+        let name = Name::from(place.written.name.clone());
+        let id = Key::of(&(&*plan, &*name)).0 as u64;
+        let spec = Spec::named(name.clone(), Some(id), rules.settings, Spec::PLAN_STEP, None);
+        let (revision, step) = match &mut place.replacement {
+            Some((revision, step)) => (*revision, step),
+            None => (0, &mut place.written),
+        };
+        let mut call = Call::new(&spec, rules.breaker.as_ref());
+        call.with_stable_key(Key::of(&(run.id(), &*plan, &*name, revision, &step.name)).0 as u64);
+
+        loop {
+            let fell = match call.ready::<Stop>().await {
+                Err(stop) => Fell::Stopped(stop),
+                Ok(()) => {
+                    progress.iterations += 1;
+                    progress.set(index, StepState::Running);
+                    let (body, outputs) = (&mut step.body, progress.outputs.clone());
+                    match call.attempt(async move { body(outputs).await }).await {
+                        Ok(output) => {
+                            call.succeeded();
+                            return progress.complete(index, output).map(|()| None);
+                        }
+                        Err(fell) => fell,
+                    }
+                }
+            };
+            let recoverable = step.recoverable;
+            let row = |error: Option<&E>, kind| rules.row(error, kind, recoverable, run);
+            let cause = call.failed(fell, rules.classify, row).into_stop();
+            let kind = cause.as_ref().map_or_else(rules.classify, Stop::classify).kind();
+            let record =
+                Failure::new(name.clone(), kind, recoverable.unwrap_or(is_recoverable(kind)));
+
+            let (mut record, action, mut recovery) =
+                recover(&mut call, record, cause, progress, handlers).await;
+            progress.set(index, StepState::Failed);
+            apply(&mut record, action, &mut recovery, index, progress, run);
+            progress.failures.push(record);
+            if action.is_retry() {
+                call.wait_at_least(recovery.wait);
+                self.journal.save(progress, run).await?;
+                continue;
+            }
+            call.conclude(action);
+            if let (Action::Replan, Some(step)) = (action, recovery.replacements.pop()) {
+                progress.steps[index].revision += 1;
+                place.replacement = Some((progress.steps[index].revision, step));
+            }
+            return Ok(recovery.cause);
+        }
+    }
+}
+
+/// Tries the policy's actions until one does what it claims, or one ends the plan.
+async fn recover<'a, E>(
+    call: &mut Call<'_>,
+    mut record: Failure,
+    cause: Cause<E>,
+    progress: &Progress,
+    handlers: &mut Handlers<'a, E>,
+) -> (Failure, Action, Recovery<'a, E>) {
+    let (mut cause, mut planned) = (Some(cause), call.verdict());
+    loop {
+        let (action, wait) = planned;
+        let ends = matches!(action, Action::Fail | Action::Terminate);
+        if ends {
+            record.end(Some(action));
+        } else {
+            record.start(action, action.is_retry().then_some(wait));
+        }
+        let recovery = Recovery::new(record.clone(), cause, progress.outputs.clone(), planned);
+        let recovery = handlers.handle(recovery).await;
+        if ends || recovery.did(action) {
+            return (record, action, recovery);
+        }
+        tracing::warn!(
+            target: "resilient_tools",
+            tool = record.tool(),
+            action = action.name(),
+            "a recovery did not do what it claims"
+        );
+        cause = recovery.cause;
+        // A row has nothing after a final action.
+        planned =
+            if action.is_final() { (Action::Fail, Duration::ZERO) } else { call.reconsider() };
+    }
+}
+
+/// Writes down what `recover` came to.
+fn apply<E>(
+    record: &mut Failure,
+    action: Action,
+    recovery: &mut Recovery<'_, E>,
+    index: usize,
+    progress: &mut Progress,
+    run: &Run,
+) {
+    let step = record.tool().to_owned();
+    // A tool inside the step may have halted the run first, and then that is the reason.
+    let halt = run.halt().filter(|halt| halt.action() == action);
+    let (tool, kind) =
+        halt.map_or((step.clone(), record.kind()), |halt| (halt.tool().to_owned(), halt.kind()));
+    match action {
+        Action::Fail => {}
+        Action::Terminate => progress.closed = Some(Closed::Terminated { tool, kind }),
+        // This recovery is in progress until the person answers.
+        Action::Handoff => {
+            progress.handoff = Some(Handoff { step, tool, kind, note: recovery.note.take() });
+            progress.set(index, StepState::Waiting);
+        }
+        _ => {
+            if action.is_retry() {
+                record.waited(recovery.wait);
+            }
+            record.recover();
+            progress.set(index, recovery.state);
+        }
+    }
+}
+
+/// Code cannot be saved, so after a restart the planner is asked again for a replacement that had
+/// not finished. If it gives none, the step runs as it was written.
+async fn recall_replacement<'a, E>(
+    place: &mut Place<'a, E>,
+    index: usize,
+    progress: &Progress,
+    handlers: &mut Handlers<'a, E>,
+) {
+    let slot = &progress.steps[index];
+    place.replacement.take_if(|(revision, _)| *revision != slot.revision);
+    if slot.revision == 0 || place.replacement.is_some() {
+        return;
+    }
+    let replanned = |failure: &&Failure| {
+        failure.tool() == slot.name && failure.recovered_by() == Some(Action::Replan)
+    };
+    let Some(failure) = progress.failures.iter().rfind(replanned) else { return };
+    let planned = (Action::Replan, Duration::ZERO);
+    let recovery = Recovery::new(failure.clone(), None, progress.outputs.clone(), planned);
+    let mut recovery = handlers.handle(recovery).await;
+    if recovery.did(Action::Replan) {
+        place.replacement = recovery.replacements.pop().map(|step| (slot.revision, step));
+    }
+}

@@ -1,0 +1,112 @@
+//! What running a plan came to.
+
+use serde::{Deserialize, Serialize};
+
+use super::progress::Progress;
+use super::{Change, Handoff, Outputs, StepState};
+use crate::{Action, Failure, Stop};
+
+/// How a plan stands after it has run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every step was completed or skipped.
+    Completed,
+    /// A step was handed off, and needs an [answer](super::Plan::answer).
+    Waiting,
+    /// A failure was terminal.
+    Failed,
+}
+
+/// What running a plan came to. It covers the earlier starts too, up to their last checkpoints.
+#[derive(Debug)]
+#[must_use = "the plan may have failed"]
+pub struct Outcome<E> {
+    pub(super) progress: Progress,
+    pub(super) cause: Option<Cause<E>>,
+}
+
+/// A step's own error, or the wrapper's.
+pub(super) type Cause<E> = Result<Stop, E>;
+
+impl<E> Outcome<E> {
+    /// How the plan stands.
+    #[must_use]
+    pub fn status(&self) -> Status {
+        match (self.progress.next(), &self.progress.handoff) {
+            (None, _) => Status::Completed,
+            (_, Some(_)) => Status::Waiting,
+            (_, None) => Status::Failed,
+        }
+    }
+
+    /// How often steps were executed.
+    #[must_use]
+    pub fn iterations(&self) -> u64 {
+        self.progress.iterations
+    }
+
+    /// The plan's version: 1, and one more for each step that the planner replaced.
+    #[must_use]
+    pub fn version(&self) -> u64 {
+        1 + self.progress.steps.iter().map(|slot| u64::from(slot.revision)).sum::<u64>()
+    }
+
+    /// A record for each time that a step failed or was refused, in order.
+    #[must_use]
+    pub fn failures(&self) -> &[Failure] {
+        &self.progress.failures
+    }
+
+    /// The action of each recovery that did what it claims, in order.
+    #[must_use]
+    pub fn recoveries(&self) -> Vec<Action> {
+        self.failures().iter().filter_map(Failure::recovered_by).collect()
+    }
+
+    /// The outputs of the completed steps.
+    #[must_use]
+    pub fn outputs(&self) -> &Outputs {
+        &self.progress.outputs
+    }
+
+    /// Each step's name and state, in the plan's order.
+    pub fn steps(&self) -> impl Iterator<Item = (&str, StepState)> {
+        self.progress.steps.iter().map(|slot| (&*slot.name, slot.state))
+    }
+
+    /// Every move of every step, in order. Those of the failures are in their records.
+    #[must_use]
+    pub fn transitions(&self) -> &[Change] {
+        &self.progress.changes
+    }
+
+    /// Why the plan waits, if it does.
+    #[must_use]
+    pub fn handoff(&self) -> Option<&Handoff> {
+        self.progress.handoff.as_ref()
+    }
+
+    /// The step's own error, if the plan has just failed or been handed off on one. Errors are not
+    /// kept in checkpoints.
+    #[must_use]
+    pub fn error(&self) -> Option<&E> {
+        self.cause.as_ref()?.as_ref().err()
+    }
+
+    /// The same for a step that was refused or cut short.
+    #[must_use]
+    pub fn stop(&self) -> Option<&Stop> {
+        self.cause.as_ref()?.as_ref().ok()
+    }
+
+    /// That error or stop, to pass on.
+    #[must_use]
+    pub fn into_error(self) -> Option<E>
+    where
+        E: From<Stop>,
+    {
+        self.cause.map(|cause| cause.map_or_else(|error| error, E::from))
+    }
+}

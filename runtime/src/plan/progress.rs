@@ -1,0 +1,199 @@
+//! How far a plan has come. This is what a checkpoint holds.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Outputs, PlanError, checkpoint};
+use crate::{Action, Failure, Kind, Ledger};
+
+/// Where a step stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepState {
+    /// It is to be run.
+    Ready,
+    /// It is being run.
+    Running,
+    /// It has an output.
+    Completed,
+    /// It failed, and was not recovered.
+    Failed,
+    /// It was left out.
+    Skipped,
+    /// It waits for a person.
+    Waiting,
+}
+
+/// A step's move to a new state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    step: String,
+    state: StepState,
+}
+
+impl Change {
+    /// The step's name.
+    #[must_use]
+    pub fn step(&self) -> &str {
+        &self.step
+    }
+
+    /// The state that it moved to.
+    #[must_use]
+    pub fn state(&self) -> StepState {
+        self.state
+    }
+}
+
+/// Why a plan waits for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handoff {
+    pub(super) step: String,
+    pub(super) tool: String,
+    pub(super) kind: Kind,
+    pub(super) note: Option<String>,
+}
+
+impl Handoff {
+    /// The step that waits.
+    #[must_use]
+    pub fn step(&self) -> &str {
+        &self.step
+    }
+
+    /// The tool whose own policy handed the run off, or else the step.
+    #[must_use]
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// How that failed.
+    #[must_use]
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// What a handler [wrote for the person](super::Recovery::note).
+    #[must_use]
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+}
+
+/// What a person says about a [`Handoff`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Answer {
+    /// Run the step again, with the policy's counts afresh.
+    Retry,
+    /// Leave the step out.
+    Skip,
+    /// Take this as the step's output.
+    Value(Value),
+    /// Fail the plan for good.
+    Abort,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Slot {
+    pub(super) name: String,
+    pub(super) state: StepState,
+    /// How often the planner has replaced the step.
+    pub(super) revision: u32,
+}
+
+/// Why a failed plan cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Closed {
+    Aborted,
+    Terminated { tool: String, kind: Kind },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub(super) tag: String,
+    pub(super) steps: Vec<Slot>,
+    pub(super) iterations: u64,
+    pub(super) outputs: Outputs,
+    pub(super) failures: Vec<Failure>,
+    pub(super) changes: Vec<Change>,
+    pub(super) handoff: Option<Handoff>,
+    pub(super) closed: Option<Closed>,
+    pub(super) ledger: Ledger,
+}
+
+impl Progress {
+    pub(super) fn new<'n>(tag: &str, names: impl Iterator<Item = &'n str>) -> Progress {
+        let slot =
+            |name: &str| Slot { name: name.to_owned(), state: StepState::Ready, revision: 0 };
+        Progress { tag: tag.to_owned(), steps: names.map(slot).collect(), ..Progress::default() }
+    }
+
+    /// Whether this is the progress of the plan that `fresh` was made for.
+    pub(super) fn belongs_to(&self, fresh: &Progress) -> Result<(), PlanError> {
+        let mut pairs = self.steps.iter().zip(&fresh.steps).zip(1..);
+        let how = if let Some(((was, is), n)) = pairs.find(|((was, is), _)| was.name != is.name) {
+            format!("step {n} was `{}` and is `{}`", was.name, is.name)
+        } else if self.steps.len() != fresh.steps.len() {
+            format!("it had {} steps and has {}", self.steps.len(), fresh.steps.len())
+        } else if self.tag != fresh.tag {
+            format!("its tag was `{}` and is `{}`", self.tag, fresh.tag)
+        } else {
+            return Ok(());
+        };
+        Err(PlanError::Changed(how))
+    }
+
+    pub(super) fn is_finished(&self, step: usize) -> bool {
+        matches!(self.steps[step].state, StepState::Completed | StepState::Skipped)
+    }
+
+    /// The first step that is not finished.
+    pub(super) fn next(&self) -> Option<usize> {
+        (0..self.steps.len()).find(|step| !self.is_finished(*step))
+    }
+
+    pub(super) fn set(&mut self, step: usize, state: StepState) {
+        let slot = &mut self.steps[step];
+        if std::mem::replace(&mut slot.state, state) != state {
+            self.changes.push(Change { step: slot.name.clone(), state });
+        }
+    }
+
+    pub(super) fn complete(
+        &mut self,
+        step: usize,
+        output: serde_json::Result<Value>,
+    ) -> Result<(), PlanError> {
+        let name = self.steps[step].name.clone();
+        match output.and_then(checkpoint::readable) {
+            Ok(output) => self.outputs.insert(name, output),
+            Err(cause) => return Err(PlanError::Output(name, cause)),
+        }
+        self.set(step, StepState::Completed);
+        Ok(())
+    }
+
+    pub(super) fn answer(&mut self, answer: Answer) -> Result<(), PlanError> {
+        let step = self.handoff.as_ref().and(self.next()).ok_or(PlanError::NotWaiting)?;
+        match answer {
+            Answer::Retry => self.set(step, StepState::Ready),
+            Answer::Skip => self.set(step, StepState::Skipped),
+            Answer::Value(value) => self.complete(step, Ok(value))?,
+            Answer::Abort => {
+                self.set(step, StepState::Failed);
+                self.closed = Some(Closed::Aborted);
+            }
+        }
+        self.handoff = None;
+        match self.failures.last_mut() {
+            Some(failure) if self.closed.is_some() => failure.end(Some(Action::Fail)),
+            Some(failure) => failure.recover(),
+            None => {}
+        }
+        Ok(())
+    }
+}

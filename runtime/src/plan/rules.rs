@@ -1,0 +1,67 @@
+//! Which row of which table a step's failure falls in.
+
+use resilient_tools_policies::{Options, Row, Settings};
+
+use super::PlanError;
+use crate::label::Label;
+use crate::run::failure::is_recoverable;
+use crate::{Action, AnyPolicyFor, Breaker, Fault, Kind, Run, Step};
+
+const RETRY: Row<'static> = Row { id: u16::MAX, steps: &[Step::new(Action::Retry, 3)] };
+const FAIL: Row<'static> = Row { id: u16::MAX - 1, steps: &[Step::new(Action::Fail, 1)] };
+const HANDOFF: Row<'static> = Row { id: u16::MAX - 2, steps: &[Step::new(Action::Handoff, 1)] };
+const TERMINATE: Row<'static> = Row { id: u16::MAX - 3, steps: &[Step::new(Action::Terminate, 1)] };
+
+pub(super) struct Rules<E> {
+    pub(super) classify: fn(&E) -> Fault,
+    pub(super) settings: Settings,
+    pub(super) breaker: Option<Breaker>,
+    table: Option<Box<dyn AnyPolicyFor<E>>>,
+}
+
+impl<E: 'static> Rules<E> {
+    pub(super) fn new(classify: fn(&E) -> Fault) -> Rules<E> {
+        Rules { classify, settings: Settings::NONE, breaker: None, table: None }
+    }
+
+    pub(super) fn set(&mut self, table: Box<dyn AnyPolicyFor<E>>, plan: &str) {
+        let breaker = |rule| Breaker::labelled(rule, Label::Named(plan.to_owned().into()));
+        self.settings = table.options().settings;
+        self.breaker = self.settings.breaker.map(breaker);
+        self.table = Some(table);
+    }
+
+    /// Refuses a loaded policy with an option that a plan would have to ignore.
+    pub(super) fn check(&self) -> Result<(), PlanError> {
+        let Some(options) = self.table.as_ref().map(|table| table.options()) else { return Ok(()) };
+        let usable =
+            Options { settings: options.settings, retry: options.retry, ..Options::default() };
+        if options == usable { Ok(()) } else { Err(PlanError::UnsupportedPolicy) }
+    }
+
+    /// `recoverable` is the step's own word, if it has one.
+    pub(super) fn row(
+        &self,
+        error: Option<&E>,
+        kind: Kind,
+        recoverable: Option<bool>,
+        run: &Run,
+    ) -> Row<'_> {
+        let row = match &self.table {
+            Some(table) => table.row_of(error, kind),
+            None if kind.is_security() => TERMINATE,
+            None if recoverable.unwrap_or(is_recoverable(kind)) => RETRY,
+            None => FAIL,
+        };
+        // What a tool inside the step has decided for the run, the table must not skip past.
+        match run.halt().map(|halt| halt.action()) {
+            Some(Action::Terminate) => TERMINATE,
+            _ if run.is_cancelled() => FAIL,
+            Some(_) if !kind.is_security() => HANDOFF,
+            _ if recoverable != Some(false) => row,
+            _ if kind.is_security() => TERMINATE,
+            _ if row.steps.iter().any(|step| step.action() == Action::Terminate) => TERMINATE,
+            _ => FAIL,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+use resilient_tools::{Budget, Cost, Exhausted, Kind, Price, Run, RunStatus, Spend, Usage};
+
+use crate::support::limited;
+
+fn cost(text: &str) -> Cost {
+    text.parse().unwrap()
+}
+
+#[test]
+fn costs_are_exact_decimals() {
+    assert_eq!((0..10).map(|_| cost("0.1")).sum::<Cost>(), Cost::units(1));
+    for text in ["0", "60", "0.3", "1234.000000000000000001"] {
+        assert_eq!(cost(text).to_string(), text);
+        assert_eq!(serde_json::to_value(cost(text)).unwrap(), text);
+    }
+    let amount = cost("1.995");
+    assert_eq!(format!("{amount:.2}|{amount:.0}|{amount:>7.4}"), "2.00|2| 1.9950");
+    let huge = "9".repeat(30);
+    for bad in ["", ".", "1.", "-1", "+1", "1e3", "NaN", "1.2.3", "0.1234567890123456789", &huge] {
+        assert!(bad.parse::<Cost>().is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn the_ledger_counts_each_tier_at_its_prices() {
+    let large = Price::per_million(cost("3"), cost("15")).with_cached(cost("0.3"));
+    let small = Price::per_million(cost("0.0375"), cost("0.15"));
+    let run = Run::builder().price("large", large).price("small", small).build();
+    let child = run.child(Budget::new());
+    for _ in 0..1_000 {
+        child.charge(Spend::tokens("small", Usage::new(1, 0).with_cached(1))).unwrap();
+    }
+    run.charge(Spend::tokens("large", Usage::new(500, 200).with_cached(1_500))).unwrap();
+    run.charge(cost("0.005")).unwrap();
+    assert_eq!(child.ledger().cost(), Some(cost("0.000075")));
+    assert_eq!(
+        run.ledger().to_string(),
+        "tier       input     output     cached         cost\n\
+         large        500        200       1500      0.00495\n\
+         small       1000          0       1000     0.000075\n\
+         other          0          0          0        0.005\n\
+         total       1500        200       2500     0.010025"
+    );
+}
+
+#[test]
+fn an_unknown_price_is_an_error_and_never_zero() {
+    let run = limited(Budget::new().cost(Cost::units(1)));
+    let spend = Spend::tokens("new-model", Usage::new(10, 5));
+    let refusal = run.reserve_blocking(spend).unwrap_err();
+    assert!(refusal.to_string().starts_with("The run has no price for `new-model`"));
+    assert_eq!(run.ledger().cost(), Some(Cost::ZERO));
+
+    assert_eq!(run.charge(spend), Err(refusal));
+    assert_eq!((run.summary().tokens(), run.summary().cost()), (15, None));
+}
+
+#[test]
+fn a_reservation_is_held_until_it_is_settled_or_dropped() {
+    let parent = limited(Budget::new().cost(cost("1")));
+    let run = parent.child(Budget::new());
+    let first = run.reserve_blocking(cost("0.6")).unwrap();
+    let second = run.reserve_blocking(cost("0.4")).unwrap();
+    let refusal = parent.reserve_blocking(cost("0.1")).unwrap_err();
+    assert_eq!(refusal.exhausted(), Some(Exhausted::Cost { limit: cost("1"), used: cost("1") }));
+
+    drop(second);
+    assert_eq!(first.settle(cost("0.1")), Ok(cost("0.1")));
+    let rest = parent.reserve_blocking(cost("0.9")).unwrap();
+    assert_eq!(parent.status(), RunStatus::Running);
+    rest.settle(cost("1.5")).unwrap();
+    assert_eq!(parent.ledger().cost(), Some(cost("1.6")));
+}
+
+#[test]
+fn tokens_are_reserved_too_and_absurd_counts_saturate() {
+    let run = Run::builder().budget(Budget::new().tokens(100)).price("local", Price::FREE).build();
+    let tokens = |count| Spend::tokens("local", Usage::new(count, count));
+    let _held = run.reserve_blocking(tokens(50)).unwrap();
+    assert_eq!(run.reserve_blocking(tokens(u64::MAX)).unwrap_err().kind(), Kind::BudgetExhausted);
+    run.charge(tokens(u64::MAX)).unwrap();
+    run.charge(tokens(u64::MAX)).unwrap();
+    assert_eq!(run.summary().tokens(), u64::MAX);
+}

@@ -1,0 +1,12 @@
+//! Runs, their events, and plans.
+
+mod budgets;
+mod checkpoints;
+mod failures;
+mod halting;
+mod ledger;
+mod observers;
+mod plans;
+mod recoveries;
+mod scopes;
+mod support;

@@ -1,0 +1,109 @@
+use std::time::Duration;
+
+use resilient_tools::{Budget, Kind, Observer, Run, Runs, What, resilient};
+use tokio::time::{advance, sleep, timeout};
+
+use crate::support::{Error, stop};
+
+#[resilient(loop_guard = 2)]
+async fn look(at: u32) -> Result<u32, Error> {
+    Ok(at)
+}
+
+#[tokio::test]
+async fn a_run_follows_its_work_into_a_spawned_task() {
+    let run = Run::new();
+    run.scope(async {
+        tokio::spawn(Run::follow(look(1))).await.unwrap().unwrap();
+        let again = tokio::spawn(Run::follow(look(1))).await.unwrap();
+        assert_eq!(stop(again).kind(), Kind::LoopDetected);
+        assert_eq!(tokio::spawn(async { Run::current() }).await.unwrap(), None);
+    })
+    .await;
+    assert_eq!(Run::follow(async { Run::current() }).await, None);
+}
+
+#[tokio::test]
+async fn each_run_has_its_own_loop_history() {
+    let parent = Run::new();
+    parent.scope(look(1)).await.unwrap();
+    parent.child(Budget::new()).scope(look(1)).await.unwrap();
+    stop(parent.scope(look(1)).await);
+    parent.progress();
+    parent.scope(look(1)).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_sub_agent_inside_a_tool_takes_steps_of_its_own() {
+    #[resilient(loop_guard = 3)]
+    async fn delegate() -> Result<u32, Error> {
+        let child = Run::current().unwrap().child(Budget::new());
+        child.scope(look(1)).await?;
+        child.scope(look(1)).await
+    }
+    let run = Run::new();
+    assert_eq!(stop(run.scope(delegate()).await).kind(), Kind::LoopDetected);
+    assert_eq!(run.ledger().steps(), 3);
+}
+
+#[test]
+fn a_panic_leaves_the_outer_run_current() {
+    let outer = Run::new();
+    outer.enter(|| {
+        std::panic::catch_unwind(|| Run::new().enter(|| panic!("in the inner run"))).unwrap_err();
+        assert_eq!(Run::current().as_ref(), Some(&outer));
+    });
+    assert_eq!(Run::current(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_call_is_still_reported_to_its_run() {
+    #[resilient(retry = "fixed(1s)")]
+    async fn slow() -> Result<(), Error> {
+        sleep(Duration::from_secs(60)).await;
+        Ok(())
+    }
+    let (observer, mut events) = Observer::channel();
+    let run = Run::builder().observer(&observer).build();
+    timeout(Duration::from_secs(1), run.scope(slow())).await.unwrap_err();
+    let last = events.drain().pop().unwrap();
+    assert_eq!((last.what(), last.run()), (&What::Dropped, Some(run.id())));
+}
+
+fn id(runs: &Runs, key: &str) -> String {
+    runs.get(key).id().to_owned()
+}
+
+#[tokio::test]
+async fn two_users_identical_calls_are_no_loop() {
+    let runs = Runs::new(|_: &String| Run::new());
+    runs.get("first").scope(look(1)).await.unwrap();
+    runs.get("second").scope(look(1)).await.unwrap();
+    stop(runs.get("first").scope(look(1)).await);
+    runs.remove("first").unwrap();
+    runs.get("first").scope(look(1)).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn idle_runs_expire_and_busy_ones_do_not() {
+    let runs = Runs::new(|_| Run::new()).idle(Duration::from_secs(60));
+    let (idle, asked, busy) = (id(&runs, "idle"), id(&runs, "asked"), runs.get("busy"));
+    for _ in 0..3 {
+        advance(Duration::from_secs(45)).await;
+        assert_eq!(id(&runs, "asked"), asked);
+    }
+    assert_eq!((runs.len(), runs.get("busy")), (2, busy));
+    assert_ne!(id(&runs, "idle"), idle);
+}
+
+#[test]
+fn a_full_table_forgets_the_least_recently_used_run() {
+    let runs = Runs::new(|_| Run::new()).capacity(3);
+    let (regular, once) = (id(&runs, "regular"), id(&runs, "once"));
+    for visitor in 0..100 {
+        assert_eq!(id(&runs, "regular"), regular);
+        runs.get(&visitor.to_string());
+    }
+    assert_eq!(runs.len(), 3);
+    assert_ne!(id(&runs, "once"), once);
+}
