@@ -160,7 +160,9 @@ impl Options {
     /// The table that `retry` and `fallback` stand for, with these settings.
     #[must_use]
     pub fn table(&self) -> Table {
-        let retries = self.settings.attempts.unwrap_or(5).saturating_sub(1);
+        // A setting and not just a count of retries, so that hedges count towards it too.
+        let attempts = self.settings.attempts.or(self.retry.map(|_| 5));
+        let retries = attempts.unwrap_or(1).saturating_sub(1);
         let retry = self.retry.map(|action| Step::new(action, retries));
         let fallback = self.fallback.then_some(Step::new(Action::Fallback, 1));
         let rows = [
@@ -170,7 +172,7 @@ impl Options {
         ];
         let rules = rows.into_iter().filter(|(_, steps)| !steps.is_empty());
         let rules = rules.map(|(selector, steps)| Rule { selectors: vec![selector], steps });
-        Table::new(self.settings, rules.collect())
+        Table::new(Settings { attempts, ..self.settings }, rules.collect())
     }
 }
 

@@ -133,7 +133,7 @@ impl Wrapper<'_> {
                 let (own, policy, rt) = (own.tokens(&self.krate), self.as_policy(path), &self.rt);
                 quote!(#rt::Settings::or(#own, #policy::SETTINGS))
             }
-            None => own.tokens(&self.krate),
+            None => self.args.options.table().settings().tokens(&self.krate),
         }
     }
 

@@ -1,0 +1,115 @@
+use std::sync::Mutex;
+
+use resilient_tools::{Breaker, BreakerState, Kind, attempt, breaker, resilient};
+
+use crate::{Service, fail, kind, pause};
+
+/// How long each attempt takes, and whether it succeeds. It answers with its number.
+async fn play(service: &Service, script: &[(u64, bool)]) -> anyhow::Result<u32> {
+    let (millis, succeeds) = script[service.reach() - 1];
+    pause(millis).await;
+    if succeeds { Ok(attempt::number().unwrap()) } else { fail(Kind::ServerError) }
+}
+
+#[resilient(hedge = "200ms")]
+async fn hedged(service: &Service, script: &[(u64, bool)]) -> anyhow::Result<u32> {
+    play(service, script).await
+}
+
+async fn race(script: &[(u64, bool)]) -> (Option<u32>, u64, Vec<u64>) {
+    let service = Service::new();
+    (hedged(&service, script).await.ok(), service.now(), service.requests())
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_success_wins() {
+    assert_eq!(race(&[(199, true)]).await, (Some(1), 199, vec![0]));
+    assert_eq!(race(&[(900, true), (50, true)]).await, (Some(2), 250, vec![0, 200]));
+    assert_eq!(race(&[(300, true), (900, true)]).await, (Some(1), 300, vec![0, 200]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_waits_for_the_other_attempt() {
+    assert_eq!(race(&[(100, false)]).await, (None, 100, vec![0]));
+    assert_eq!(race(&[(300, false), (500, true)]).await, (Some(2), 700, vec![0, 200]));
+    assert_eq!(race(&[(900, true), (50, false)]).await, (Some(1), 900, vec![0, 200]));
+    assert_eq!(race(&[(300, false), (500, false)]).await, (None, 700, vec![0, 200]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_loser_is_dropped_and_neutral() {
+    static INNER: Breaker = breaker!("1/30s");
+
+    #[resilient(breaker = INNER)]
+    async fn inner(service: &Service, ended: &Mutex<u8>) -> anyhow::Result<u32> {
+        let result = play(service, &[(900, false), (50, true)]).await;
+        *ended.lock().unwrap() += 1;
+        result
+    }
+    #[resilient(hedge = "200ms", breaker = INNER)]
+    async fn tool(service: &Service, ended: &Mutex<u8>) -> anyhow::Result<u32> {
+        inner(service, ended).await
+    }
+    let ended = Mutex::new(0);
+    tool(&Service::new(), &ended).await.unwrap();
+    pause(5000).await;
+    assert_eq!((ended.into_inner().unwrap(), INNER.state()), (1, BreakerState::Closed));
+}
+
+#[tokio::test(start_paused = true)]
+async fn both_attempts_send_one_key_and_each_has_its_own_timeout() {
+    #[resilient(hedge = "200ms", timeout = "300ms", write, idempotent)]
+    async fn tool(service: &Service, keys: &Mutex<Vec<String>>) -> anyhow::Result<u32> {
+        pause(250).await;
+        keys.lock().unwrap().extend(attempt::idempotency_key());
+        play(service, &[(900, true), (40, true)]).await
+    }
+    let (service, keys) = (Service::new(), Mutex::default());
+    assert_eq!((tool(&service, &keys).await.unwrap(), service.now()), (2, 490));
+    let keys = keys.into_inner().unwrap();
+    assert_eq!(keys[0], keys[1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_is_one_of_the_attempts() {
+    #[resilient(hedge = "200ms", retry = "fixed(1s)", attempts = 3)]
+    async fn tool(service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(500, false); 3]).await
+    }
+    let service = Service::new();
+    assert_eq!(kind(tool(&service).await), Kind::ServerError);
+    assert_eq!(service.requests(), [0, 200, 1700]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_attempts_a_retried_tool_still_runs_five_times_at_most() {
+    #[resilient(hedge = "200ms", retry = "fixed(1s)")]
+    async fn tool(service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(500, false); 10]).await
+    }
+    let service = Service::new();
+    assert_eq!(kind(tool(&service).await), Kind::ServerError);
+    assert_eq!(service.requests().len(), 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_never_queues_and_a_probe_has_none() {
+    #[resilient(hedge = "200ms", concurrency = 1)]
+    async fn crowded(service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(900, true)]).await
+    }
+    #[resilient(hedge = "200ms", rate_limit = "1/s")]
+    async fn paced(service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(900, true)]).await
+    }
+    #[resilient(hedge = "200ms", breaker = "1/1s")]
+    async fn probed(service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(1, false), (900, true)]).await
+    }
+    assert_eq!(crowded(&Service::new()).await.unwrap(), 1);
+    assert_eq!(paced(&Service::new()).await.unwrap(), 1);
+    let service = Service::new();
+    probed(&service).await.unwrap_err();
+    pause(1000).await;
+    assert_eq!((probed(&service).await.unwrap(), service.requests().len()), (1, 2));
+}
