@@ -40,6 +40,21 @@ pub fn policy(input: &Input, checked: &Checked) -> TokenStream {
             },
         ),
     };
+    // Were there one impl only, the compiler would infer its type for any tool's error, and report a
+    // mismatch inside the expansion instead of saying that the table is for another type.
+    let never = input.error.is_some().then(|| {
+        quote! {
+            #[diagnostic::do_not_recommend]
+            impl #krate::PolicyFor<::core::convert::Infallible> for #name {
+                fn row_for(
+                    never: &::core::convert::Infallible,
+                    _: #krate::Kind,
+                ) -> #krate::__private::Row<'static> {
+                    match *never {}
+                }
+            }
+        }
+    });
     let conditions: Vec<_> =
         attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
     quote! {
@@ -78,6 +93,8 @@ pub fn policy(input: &Input, checked: &Checked) -> TokenStream {
                     #by_error
                 }
             }
+
+            #never
         };
     }
 }

@@ -116,7 +116,7 @@ impl Wrapper<'_> {
         let rows = match &self.args.policy {
             Some(Policy::Named(path)) => {
                 let row_of = self.support(path.span(), quote!(row_of));
-                return code!(at path.span() => #row_of::<#path, _>);
+                return code!(at path.span() => |__error, __kind| #row_of::<#path, _>(__error, __kind));
             }
             Some(Policy::File(table, _)) => row_match(table, &self.krate),
             None => row_match(&self.args.options.table(), &self.krate),
