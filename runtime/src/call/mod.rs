@@ -51,7 +51,7 @@ use crate::report::{Advice, Reporter, advise, is_traced};
 use crate::stop::Cause;
 use crate::{
     Action, Breaker, Classify, Concurrency, Fault, Kind, RateLimit, RetryBudget, Run, Stop, What,
-    guard, hooks, wait,
+    event, guard, wait,
 };
 
 /// One call of a tool, from before its first attempt to its end.
@@ -278,7 +278,7 @@ impl<'a> Call<'a> {
             && !outer.has(frame::IN_RUN | frame::STABLE_KEY)
             && outer.limit == Time::NEVER
             && outer.timeout_ms == 0
-            && !hooks::active()
+            && !event::listening()
             && !is_traced(traced_at)
     }
 

@@ -103,6 +103,13 @@ impl<'p, 'a, E: Send + 'static> Session<'p, 'a, E> {
     async fn catch_up(&mut self, fresh: Progress, afresh: bool) -> Result<(), PlanError> {
         let plan = &mut *self.plan;
         let same_run = !afresh && plan.run.as_deref() == Some(self.run.id());
+        if afresh && plan.run.as_deref() == Some(self.run.id()) {
+            // The start that is thrown away must not hold the run up.
+            self.run.clear_failed();
+            if plan.progress.handoff.is_some() {
+                self.run.resume();
+            }
+        }
         let saved = match &mut self.journal.0 {
             _ if afresh => None,
             Some(claim) => {

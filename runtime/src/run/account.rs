@@ -67,12 +67,15 @@ impl Account {
         Account { parent, books: Lock::new(books) }
     }
 
-    /// Takes all of `draw` from this account and its ancestors, or nothing.
-    pub(crate) fn draw(&self, draw: Draw<'_>, now: fn() -> Time) -> Result<(), Exhausted> {
+    /// Takes all of `draw` from this account and its ancestors, or nothing. A refusal says how
+    /// many levels up its budget is.
+    pub(crate) fn draw(&self, draw: Draw<'_>, now: fn() -> Time) -> Result<(), (Exhausted, usize)> {
         let mut books = self.books.lock();
-        books.allow(&draw, now)?;
+        books.allow(&draw, now).map_err(|budget| (budget, 0))?;
         if let Some(parent) = &self.parent {
-            parent.draw(Draw { call: None, ..draw }, now)?;
+            parent
+                .draw(Draw { call: None, ..draw }, now)
+                .map_err(|(budget, up)| (budget, up + 1))?;
         }
         books.ledger.steps = books.ledger.steps.saturating_add(draw.step.into());
         if let Some(call) = draw.call {

@@ -116,14 +116,20 @@ impl Run {
             Cause::Cancelled
         } else if let Some(halt) = self.0.halt() {
             Cause::Halted { halt }
-        } else if let Err(budget) = self.0.account.draw(draw, Time::now) {
+        } else if let Err((budget, up)) = self.0.account.draw(draw, Time::now) {
             if !matches!(budget, Exhausted::Calls { .. }) {
-                self.0.state.lock().exhausted = true;
+                for (run, up) in self.lineage().zip((0..=up).rev()) {
+                    let shortage = &mut run.state.lock().shortage;
+                    match draw.hold {
+                        Some(_) => shortage.reservation = true,
+                        None => shortage.call = Some(up),
+                    }
+                }
             }
             Cause::Budget { budget: Arc::new(budget) }
         } else {
             if draw.hold.is_some() {
-                self.0.state.lock().exhausted = false;
+                self.lineage().for_each(|run| run.state.lock().shortage.reservation = false);
             }
             return Ok(());
         };

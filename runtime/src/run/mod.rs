@@ -74,12 +74,21 @@ struct State {
     /// By tool and row.
     replans: BTreeMap<(u64, u16), u32>,
     records: Records,
-    exhausted: bool,
+    shortage: Shortage,
     failed: bool,
     ended: bool,
     /// The part of the ledger that checkpoints know of.
     #[cfg(feature = "plan")]
     checkpointed: Ledger,
+}
+
+/// What budgets have refused this run or its children.
+#[derive(Clone, Copy, Default)]
+struct Shortage {
+    /// A call, by the budget so many levels up. It stands until that budget is replaced.
+    call: Option<usize>,
+    /// The latest reservation. A smaller or later one may well fit.
+    reservation: bool,
 }
 
 impl Run {
@@ -122,7 +131,7 @@ impl Run {
     /// Replaces the run's own limits, as in `run.set_budget(run.budget().steps(50))`.
     pub fn set_budget(&self, budget: Budget) {
         self.0.account.set_budget(budget);
-        self.0.state.lock().exhausted = false;
+        self.0.state.lock().shortage = Shortage::default();
     }
 
     /// What this run and its children have used.
@@ -197,14 +206,21 @@ impl Inner {
         !self.observers.is_empty() || event::listening()
     }
 
+    fn is_exhausted(&self) -> bool {
+        let Shortage { call, reservation } = self.state.lock().shortage;
+        let owner = call.and_then(|up| self.lineage().nth(up));
+        reservation || owner.is_some_and(|owner| owner.state.lock().shortage.call.is_some())
+    }
+
     fn status(&self) -> RunStatus {
         let halt = self.halt().map(|halt| halt.action());
+        let exhausted = self.is_exhausted();
         let state = self.state.lock();
         match halt {
             Some(crate::Action::Terminate) => RunStatus::Terminated,
             _ if self.is_cancelled() => RunStatus::Cancelled,
             Some(_) => RunStatus::HandedOff,
-            None if state.exhausted => RunStatus::BudgetExhausted,
+            None if exhausted => RunStatus::BudgetExhausted,
             None if state.failed => RunStatus::Failed,
             None if state.ended => RunStatus::Completed,
             None => RunStatus::Running,

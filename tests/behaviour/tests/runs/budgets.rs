@@ -180,12 +180,18 @@ async fn a_child_has_its_own_limits_and_draws_on_its_parents() {
     first.scope(fetch(&service)).await.unwrap();
     let own = stop(first.scope(fetch(&service)).await);
     assert_eq!(own.exhausted(), Some(Exhausted::Steps { limit: 1, used: 1 }));
+    assert_eq!(parent.status(), RunStatus::Running);
 
     second.scope(fetch(&service)).await.unwrap();
     second.scope(fetch(&service)).await.unwrap();
     let inherited = stop(second.scope(fetch(&service)).await);
     assert_eq!(inherited.exhausted(), Some(Exhausted::Steps { limit: 3, used: 3 }));
     assert_eq!([&parent, &first, &second].map(|run| run.ledger().steps()), [3, 1, 2]);
+
+    assert_eq!([parent.status(), second.status()], [RunStatus::BudgetExhausted; 2]);
+    parent.set_budget(Budget::new());
+    assert_eq!([parent.status(), second.status()], [RunStatus::Running; 2]);
+    assert_eq!(first.status(), RunStatus::BudgetExhausted);
 }
 
 #[test]

@@ -103,6 +103,20 @@ async fn cancelling_stops_attempts_and_waits() {
     assert_eq!((start.elapsed(), run.status()), (Duration::from_secs(1), RunStatus::Cancelled));
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_cancel_option_stops_one_call_and_not_its_run() {
+    #[resilient(retry = "fixed(30s)", cancel = sleep(Duration::from_secs(5)))]
+    async fn impatient(service: &Service, work: Duration) -> Result<u32, Error> {
+        sleep(work).await;
+        service.ask()
+    }
+    for work in [0, 60].map(Duration::from_secs) {
+        let (run, flaky, start) = (Run::new(), Service::failing(&[Kind::Network]), Instant::now());
+        assert_eq!(stop(run.scope(impatient(&flaky, work)).await).kind(), Kind::Cancelled);
+        assert_eq!((start.elapsed().as_secs(), probe(&run).await), (5, Ok(1)));
+    }
+}
+
 #[test]
 fn cancelling_wakes_a_sync_tool() {
     let (run, flaky) = (Run::new(), Service::failing(&[Kind::Network]));

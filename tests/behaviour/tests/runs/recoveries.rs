@@ -165,3 +165,11 @@ async fn a_handler_may_lengthen_a_wait_but_not_shorten_it() {
         .on(Handler::Backoff, |recovery| async { recovery.retry_after(Duration::ZERO) });
     assert_eq!(figures(&plan.run(&Run::new()).await.unwrap()), (Failed, 1, 1, vec![]));
 }
+
+#[tokio::test]
+async fn restarting_drops_a_pending_handoff() {
+    let (step, run) = (Service::failing(&[Kind::Auth]), Run::new());
+    let mut plan = plan_of([&step]).policy(Ask);
+    assert_eq!(plan.run(&run).await.unwrap().status(), Waiting);
+    assert_eq!(figures(&plan.restart(&run).await.unwrap()), (Completed, 1, 0, vec![]));
+}
