@@ -60,7 +60,7 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
             apply(&mut record, action, &mut recovery, index, progress, run);
             progress.failures.push(record);
             if action.is_retry() {
-                call.wait_at_least(recovery.wait);
+                call.wait_at_least(recovery.recorded_wait);
                 self.journal.save(progress, run).await?;
                 continue;
             }
@@ -133,7 +133,7 @@ fn apply<E>(
         }
         _ => {
             if action.is_retry() {
-                record.waited(recovery.wait);
+                record.waited(recovery.recorded_wait);
             }
             record.recover();
             progress.set(index, recovery.state);

@@ -54,7 +54,7 @@ pub struct Recovery<'a, E> {
     planned_wait: Duration,
     pub(super) cause: Option<Cause<E>>,
     pub(super) state: StepState,
-    pub(super) wait: Duration,
+    pub(super) recorded_wait: Duration,
     pub(super) replacements: Vec<Step<'a, E>>,
     pub(super) note: Option<String>,
 }
@@ -105,7 +105,7 @@ impl<'a, E> Recovery<'a, E> {
 
     /// Makes the step ready again after this wait, which may not be shorter than the policy's.
     pub fn retry_after(self, wait: Duration) -> Self {
-        Recovery { state: StepState::Ready, wait, ..self }
+        Recovery { state: StepState::Ready, recorded_wait: wait, ..self }
     }
 
     /// Puts `step` in the failed one's place. Its output and events keep the old name, so later
@@ -136,7 +136,7 @@ impl<'a, E> Recovery<'a, E> {
         outputs: Outputs,
         (action, planned_wait): (Action, Duration),
     ) -> Self {
-        let (state, wait, replacements) = (StepState::Failed, Duration::ZERO, Vec::new());
+        let (state, recorded_wait, replacements) = (StepState::Failed, Duration::ZERO, Vec::new());
         Recovery {
             failure,
             outputs,
@@ -144,7 +144,7 @@ impl<'a, E> Recovery<'a, E> {
             planned_wait,
             cause,
             state,
-            wait,
+            recorded_wait,
             replacements,
             note: None,
         }
@@ -153,7 +153,9 @@ impl<'a, E> Recovery<'a, E> {
     /// Whether the postcondition of `action` holds.
     pub(super) fn did(&self, action: Action) -> bool {
         let (state, replacements) = match Handler::of(action) {
-            Handler::Retry | Handler::Backoff if self.wait < self.planned_wait => return false,
+            Handler::Retry | Handler::Backoff if self.recorded_wait < self.planned_wait => {
+                return false;
+            }
             Handler::Retry | Handler::Backoff => (StepState::Ready, 0),
             Handler::Replan => (StepState::Ready, 1),
             Handler::Skip => (StepState::Skipped, 0),
