@@ -203,7 +203,7 @@ pub(super) const PHRASES: Table = &[
         "insufficient permissions",
         "only authorized for use with",
         "operation not allowed",
-        "not allowed|authorized to use|perform|access|invoke",
+        "not allowed to use",
         "not .. available for this|your account|subscription|plan",
         "use case details have not been submitted",
     ]),
@@ -216,7 +216,7 @@ pub(super) const PHRASES: Table = &[
         "model not found|exist",
         "model .. try pulling it",
         "the model .. does not exist",
-        "model .. has been decommissioned|retired",
+        "model .. been|is decommissioned|retired|archived",
         "unable to access .. model",
         "no endpoints found",
         "no models loaded",
@@ -266,7 +266,7 @@ pub(super) const BARE_PHRASES: Table = &[
     ]),
     (RateLimited, &["rate limit error"]),
     (Auth, &["unauthorized|unauthenticated"]),
-    (PermissionDenied, &["permission|access denied", "access is denied", "403 forbidden"]),
+    (PermissionDenied, &["permission|access denied", "access is denied"]),
     (NotFound, &["not found", "no such file"]),
     (InvalidInput, &["bad request", "invalid input|argument|request", "unprocessable entity"]),
 ];
@@ -289,6 +289,7 @@ const SPENT: &[&str] = &[
     "reached|exceeded|hit .. spend|spending|billing|credit limit|cap",
     "billing hard limit",
     "budget has been exceeded",
+    "exceeded budget",
     "payment required",
 ];
 
@@ -345,6 +346,14 @@ pub(super) const STOPS: Table = &[
         "timed out try a smaller request", "timed out and whether it took effect",
         "timed out before it could start",
     ]),
+];
+
+/// Statuses as HTTP clients print them, for errors that are only text.
+#[rustfmt::skip]
+pub(super) const STATUS_LINES: &[&str] = &[
+    "400 bad request", "401 unauthorized", "402 payment required", "403 forbidden", "404 not found",
+    "408 request timeout", "409 conflict", "422 unprocessable", "429 too many requests",
+    "500 internal server error", "502 bad gateway", "503 service unavailable", "504 gateway",
 ];
 
 pub(super) fn status(status: u16) -> Kind {

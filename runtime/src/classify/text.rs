@@ -34,7 +34,9 @@ fn own_fault(words: &Words, report: &Report) -> Option<Fault> {
 fn status(words: &Words) -> Option<u16> {
     let labels = ["http", "http status|error", "status", "status code"];
     let mut numbers = labels.into_iter().flat_map(|label| words.after(label));
-    numbers.find_map(|word| word.parse().ok().filter(|status| (400..600).contains(status)))
+    let labelled =
+        numbers.find_map(|word| word.parse().ok().filter(|status| (400..600).contains(status)));
+    labelled.or_else(|| rules::STATUS_LINES.iter().find(|line| words.has(line))?[..3].parse().ok())
 }
 
 /// Keeps the start of what is written to it.

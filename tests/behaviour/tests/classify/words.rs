@@ -57,7 +57,7 @@ fn the_rules_for_responses_serve_text_too() {
         ],
     );
     assert_all(Kind::Overloaded, &["HTTP 503", "the server is overloaded"]);
-    assert_all(Kind::Auth, &["Invalid API key"]);
+    assert_all(Kind::Auth, &["Invalid API key", "401 Unauthorized invalid_request_error: no"]);
 }
 
 #[test]
