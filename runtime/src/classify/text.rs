@@ -17,6 +17,9 @@ pub(super) fn classify_messages(messages: impl IntoIterator<Item: Display>) -> F
         report.read_message(&prefix.0, 0);
     }
     let words = Words::of(&report.messages);
+    // SDKs label the provider's code, as in "(code: insufficient_quota)".
+    let labelled = words.after("code|type").filter(|word| word.contains('_'));
+    report.codes.extend(labelled.map(str::to_owned));
     own_fault(&words, &report).unwrap_or_else(|| decide::fault(status(&words), &[], &report))
 }
 

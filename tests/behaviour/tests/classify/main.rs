@@ -6,6 +6,7 @@ mod dynamic;
 mod hints;
 mod providers;
 mod responses;
+mod tools;
 mod words;
 
 use resilient_tools::Fault;

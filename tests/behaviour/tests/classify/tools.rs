@@ -1,0 +1,124 @@
+//! Classification as a tool sees it: `classify = any`, and the wrapper's own errors.
+
+use std::cell::Cell;
+use std::time::Duration;
+use std::{fmt, io};
+
+use resilient_tools::{
+    Budget, Chain, Classifiable, Classify, Fault, Kind, Run, Stop, breaker, policy, resilient,
+};
+
+/// How often a tool with `classify = any` runs when it keeps failing with this error.
+macro_rules! attempts_with {
+    ($error:expr, $type:ty) => {{
+        #[resilient(retry = "fixed(0.1)", attempts = 3, classify = any, unstoppable)]
+        async fn tool(attempts: &Cell<u32>) -> Result<(), $type> {
+            attempts.set(attempts.get() + 1);
+            Err($error)
+        }
+        let attempts = Cell::new(0);
+        assert!(tool(&attempts).await.is_err());
+        attempts.get()
+    }};
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_keeps_what_classification_there_is_and_retries_the_rest() {
+    struct Opaque;
+    struct Words(&'static str);
+    impl fmt::Display for Words {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str(self.0)
+        }
+    }
+    #[derive(Debug, thiserror::Error)]
+    #[error("cannot load")]
+    struct Foreign(#[source] io::Error);
+
+    assert_eq!(attempts_with!(Kind::Auth, Kind), 1);
+    assert_eq!(attempts_with!(Fault::new(Kind::Auth).into(), anyhow::Error), 1);
+    assert_eq!(attempts_with!(Foreign(io::ErrorKind::NotFound.into()), Foreign), 1);
+    assert_eq!(attempts_with!(Words("invalid API key"), Words), 1);
+
+    assert_eq!(attempts_with!(Kind::Unknown, Kind), 3);
+    assert_eq!(attempts_with!(Words("odd"), Words), 3);
+    assert_eq!(attempts_with!(Opaque, Opaque), 3);
+}
+
+/// One real `Stop` of each wording.
+async fn stops() -> Vec<Stop> {
+    #[resilient(timeout = "1s")]
+    async fn slow() -> anyhow::Result<()> {
+        std::future::pending().await
+    }
+    #[resilient(timeout = "1s", write)]
+    async fn slow_write() -> anyhow::Result<()> {
+        std::future::pending().await
+    }
+    #[resilient(breaker = "1/10m")]
+    async fn down() -> anyhow::Result<()> {
+        Err(Fault::new(Kind::Network).into())
+    }
+    #[resilient(loop_guard = 2)]
+    async fn repeated() -> anyhow::Result<()> {
+        Ok(())
+    }
+    #[resilient(max_calls = 1)]
+    async fn rationed() -> anyhow::Result<()> {
+        Ok(())
+    }
+    #[resilient(rate_limit = "1/m", deadline = "1s")]
+    async fn limited() -> anyhow::Result<()> {
+        Ok(())
+    }
+    #[resilient(retry = "fixed(1s)", breaker = "9/1s")]
+    async fn told_to_wait() -> anyhow::Result<()> {
+        Err(Fault::new(Kind::RateLimited).with_retry_after(Duration::from_secs(200)).into())
+    }
+    policy! { Fatal { _ => terminate } }
+    #[resilient(policy = Fatal)]
+    async fn fatal() -> anyhow::Result<()> {
+        Err(Fault::new(Kind::Timeout).into())
+    }
+    async fn second(run: Run, tool: impl AsyncFn() -> anyhow::Result<()>) -> Stop {
+        let _first = run.scope(tool()).await;
+        run.scope(tool()).await.unwrap_err().downcast().unwrap()
+    }
+
+    let cancelled = Run::new();
+    cancelled.cancel();
+    let chain = Chain::new(["a"]).with_breaker(breaker!("1/30s"));
+    chain.failed(&"a");
+    vec![
+        second(Run::new(), slow).await,
+        second(Run::new(), slow_write).await,
+        second(Run::new(), down).await,
+        second(Run::new(), repeated).await,
+        second(Run::new(), rationed).await,
+        second(Run::builder().budget(Budget::new().steps(1)).build(), slow).await,
+        second(Run::new(), limited).await,
+        second(Run::new(), told_to_wait).await,
+        second(Run::new(), fatal).await,
+        second(cancelled, repeated).await,
+        chain.current().unwrap_err(),
+        Chain::<u8>::new([]).current().unwrap_err(),
+    ]
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_keeps_its_kind_in_every_error_type() {
+    let stops = stops().await;
+    for kind in Kind::ALL.iter().filter(|kind| kind.is_wrapper()) {
+        assert!(stops.iter().any(|stop| stop.kind() == *kind), "no stop of kind {kind}");
+    }
+    for stop in stops {
+        let fault = stop.classify();
+        assert_eq!(io::Error::from(stop.clone()).classify(), fault);
+        assert_eq!(anyhow::Error::new(stop.clone()).context("calling").fault(), fault);
+
+        // The text rounds its hint up to a second.
+        let read = format!("step 2: {}", String::from(stop.clone())).classify();
+        assert_eq!(read.kind(), fault.kind(), "{stop}");
+        assert!(read.retry_after() >= fault.retry_after(), "{stop}");
+    }
+}
