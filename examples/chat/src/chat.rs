@@ -69,7 +69,10 @@ fn endpoints(
     ensure!(!pairs.is_empty() && rest.is_empty(), USAGE);
     let endpoint = |(number, [url, model]): (u32, &[String; 2])| {
         let is_http = url.starts_with("http://") || url.starts_with("https://");
-        ensure!(is_http, "the URL of endpoint {number} must start with http:// or https://\n{USAGE}");
+        ensure!(
+            is_http,
+            "the URL of endpoint {number} must start with http:// or https://\n{USAGE}"
+        );
         let name = if number == 1 { "CHAT_KEY".to_owned() } else { format!("CHAT_KEY_{number}") };
         Ok(Endpoint { url: url.clone(), model: model.clone(), key: variable(&name) })
     };

@@ -44,6 +44,8 @@ pub struct Client {
 
 impl Client {
     pub fn new(endpoints: Chain<Endpoint>, max_tokens: Option<u32>) -> Client {
+        // This fails only if it has been done already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .timeout_connect(Some(Duration::from_secs(10)))
@@ -75,8 +77,9 @@ impl Client {
         let mut response = request.send(question.to_string()).map_err(transport)?;
         let body = response.body_mut().read_to_vec().map_err(transport)?;
         let status = response.status().as_u16();
-        Fault::check_http(status, response.headers(), &body)
-            .map_err(|fault| fault.because(format!("{} {fault} (HTTP {status})", endpoint.model)))?;
+        Fault::check_http(status, response.headers(), &body).map_err(|fault| {
+            fault.because(format!("{} {fault} (HTTP {status})", endpoint.model))
+        })?;
 
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         let text = answer["choices"][0]["message"]["content"].as_str().ok_or_else(|| {
@@ -88,9 +91,11 @@ impl Client {
 }
 
 fn transport(error: ureq::Error) -> resilient_tools::Classified {
-    let kind = match error {
+    let kind = match &error {
         ureq::Error::Timeout(_) => Kind::Timeout,
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => Kind::InvalidInput,
+        // A certificate that is refused now will be refused again.
+        ureq::Error::Io(io) if io.kind() == std::io::ErrorKind::InvalidData => Kind::InvalidInput,
         _ => Kind::Network,
     };
     Fault::new(kind).because(error)

@@ -162,6 +162,9 @@ fn each_endpoint_gets_only_its_own_key() {
     let keys: Vec<_> = endpoints.iter().map(|endpoint| endpoint.key.as_deref()).collect();
     assert_eq!(keys, [Some("CHAT_KEY"), None, Some("CHAT_KEY_3")]);
     for mistake in ["", "https://a", "m https://a"] {
-        assert!(parse(mistake).is_err_and(|error| error.to_string().contains("usage")), "{mistake}");
+        assert!(
+            parse(mistake).is_err_and(|error| error.to_string().contains("usage")),
+            "{mistake}"
+        );
     }
 }

@@ -46,7 +46,10 @@ fn timeouts_and_broken_networks() {
 fn the_rules_for_responses_serve_text_too() {
     assert_all(
         Kind::ContextOverflow,
-        &["the prompt is too long", "400 Bad Request invalid_request_error: no (code: context_length_exceeded)"],
+        &[
+            "the prompt is too long",
+            "400 Bad Request invalid_request_error: no (code: context_length_exceeded)",
+        ],
     );
     assert_all(
         Kind::QuotaExhausted,

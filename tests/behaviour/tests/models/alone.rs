@@ -22,7 +22,10 @@ async fn six_failures_walk_the_whole_chain() {
     assert_eq!([(); 6].map(|()| fail(&chain)), ["stay", "a", "stay", "b", "stay", "exhausted"]);
 
     let stop = chain.current().unwrap_err();
-    assert_eq!((stop.kind(), stop.retry_after()), (Kind::CircuitOpen, Some(Duration::from_secs(30))));
+    assert_eq!(
+        (stop.kind(), stop.retry_after()),
+        (Kind::CircuitOpen, Some(Duration::from_secs(30)))
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -18,7 +18,9 @@ fn kinds_and_faults() {
     for kind in Kind::ALL {
         round_trip(kind);
         round_trip(&Fault::new(*kind));
-        round_trip(&Fault::new(*kind).with_retry_after(Duration::from_millis(1500)).without_retry());
+        round_trip(
+            &Fault::new(*kind).with_retry_after(Duration::from_millis(1500)).without_retry(),
+        );
     }
 }
 
