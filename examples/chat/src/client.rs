@@ -45,6 +45,7 @@ pub struct Client {
 impl Client {
     pub fn new(endpoints: Chain<Endpoint>, max_tokens: Option<u32>) -> Client {
         // This fails only if it has been done already.
+        #[allow(deprecated, reason = "the default provider takes a minute to compile")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)

@@ -11,9 +11,11 @@ use std::sync::Mutex;
 use resilient_tools::{Fault, Kind};
 use tokio::time::Instant;
 
+type Script = Box<dyn Fn(&Request) -> Option<Fault> + Send + Sync>;
+
 /// Answers by a script, and notes each request.
 struct Provider {
-    script: Box<dyn Fn(&Request) -> Option<Fault> + Send + Sync>,
+    script: Script,
     requests: Mutex<Vec<Request>>,
     start: Instant,
 }
