@@ -21,6 +21,13 @@ pub(super) fn classify(error: Link<'_>) -> Fault {
     links(error).find_map(by_type).unwrap_or_else(|| text::classify_messages(links(error)))
 }
 
+/// The same for an error that may borrow, which only its sources and its message can speak for.
+pub(super) fn classify_below(error: &dyn Error) -> Fault {
+    let below = || error.source().into_iter().flat_map(links);
+    let all = iter::once(error).chain(below().map(|link| link as &dyn Error));
+    below().find_map(by_type).unwrap_or_else(|| text::classify_messages(all))
+}
+
 pub(super) fn links(error: Link<'_>) -> impl Iterator<Item = Link<'_>> {
     iter::successors(Some(error), |&link| payload(link).or_else(|| link.source())).take(MAX_LINKS)
 }

@@ -103,9 +103,10 @@ impl<E: Deref<Target: DynError> + ?Sized> Rung for &&&Any<'_, E> {
     }
 }
 
-impl<E: Error + 'static> Rung for &&Any<'_, E> {
+// Method lookup ignores lifetimes, so asking for `'static` here would reject errors that borrow.
+impl<E: Error + ?Sized> Rung for &&Any<'_, E> {
     fn best_fault(&self) -> Fault {
-        sources::classify(self.0)
+        sources::classify_below(&self.0)
     }
 }
 

@@ -45,6 +45,22 @@ async fn any_keeps_what_classification_there_is_and_retries_the_rest() {
     assert_eq!(attempts_with!(Opaque, Opaque), 3);
 }
 
+#[test]
+fn any_takes_an_error_that_borrows() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("{0}")]
+    struct Quoted<'a>(&'a str);
+
+    #[resilient(retry = "fixed(0.1)", classify = any, unstoppable)]
+    fn tool<'a>(text: &'a str, attempts: &Cell<u32>) -> Result<(), Quoted<'a>> {
+        attempts.set(attempts.get() + 1);
+        Err(Quoted(text))
+    }
+    let (text, attempts) = (String::from("no such file"), Cell::new(0));
+    assert_eq!(tool(&text, &attempts).unwrap_err().0, text);
+    assert_eq!(attempts.get(), 1);
+}
+
 /// One real `Stop` of each wording.
 async fn stops() -> Vec<Stop> {
     #[resilient(timeout = "1s")]
