@@ -61,4 +61,4 @@ pub use chain::{Chain, Switch};
 pub use jitter::seed_jitter;
 pub use limits::{Concurrency, RateLimit, RetryBudget};
 pub use resilient_tools_macros::{breaker, concurrency, rate_limit, resilient, retry_budget};
-pub use tool::{AnyPolicy, AnyPolicyFor, LoadedPolicy, PolicyError, Tool};
+pub use tool::{AnyPolicy, AnyPolicyFor, LoadedPolicy, PolicyError, Tool, ToolBuilder, ToolCall};

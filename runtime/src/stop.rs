@@ -50,6 +50,10 @@ pub(crate) enum Cause {
     Halted {
         halt: Arc<Halt>,
     },
+    /// A mistake in how the call was set up, which only shows at run time.
+    Misconfigured {
+        why: Arc<str>,
+    },
 }
 
 // Every tool's error type holds one, on the healthy path too.
@@ -82,6 +86,7 @@ impl Stop {
             Cause::Cancelled => Kind::Cancelled,
             Cause::Budget { .. } | Cause::UnknownPrice => Kind::BudgetExhausted,
             Cause::Halted { .. } => Kind::Halted,
+            Cause::Misconfigured { .. } => Kind::ExecutionError,
         }
     }
 
@@ -187,6 +192,10 @@ impl fmt::Display for Stop {
                 f,
                 "The run has no price for `{tool}`, so its cost cannot be counted. \
                  Tell the user to set one."
+            ),
+            Cause::Misconfigured { why } => write!(
+                f,
+                "`{tool}` was not called because it is set up wrongly. Tell the user: {why}."
             ),
             Cause::Halted { halt } => write!(
                 f,

@@ -71,7 +71,7 @@ pub fn policy(input: &Input, checked: &Checked) -> TokenStream {
             impl #name {
                 /// What this table does about an error, for a loop of your own.
                 #[must_use]
-                #visibility fn #decide -> #krate::Decision {
+                #visibility fn #decide -> #krate::Decision<'static> {
                     #krate::__private::decide::<Self, #error, _>(error)
                 }
             }

@@ -10,7 +10,7 @@ pub(crate) use selector::Selector;
 pub use selector::is_reserved;
 pub use worst_case::WorstCase;
 
-use crate::syntax::Draft;
+use crate::syntax::{Draft, Parser, Token};
 use crate::{Action, Diagnostic, Kind, Row, Settings, Span, Step};
 
 /// A checked table: settings, and rows from kinds to steps.
@@ -39,6 +39,16 @@ impl Rule {
 impl Table {
     pub(crate) fn new(settings: Settings, rules: Vec<Rule>) -> Table {
         Table { settings, rules }
+    }
+
+    /// Whether the text is meant as a table, and not as the attribute's options: it has a row's
+    /// arrow, or a slip for one, outside its comments and quotes.
+    #[must_use]
+    pub fn is_meant(text: &str) -> bool {
+        crate::file::screen(text).is_err() || {
+            let parser = Parser::new(text, &[]);
+            parser.all(Token::Arrow).chain(parser.all(Token::WrongArrow)).next().is_some()
+        }
     }
 
     /// Parses and checks what stands between the braces of a `policy!`.

@@ -27,14 +27,14 @@ use crate::{Action, Classifiable, Fault, GiveUp, PolicyFor, Step};
 /// assert_eq!(decision.action_after(3), Action::Handoff);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Decision {
+pub struct Decision<'a> {
     fault: Fault,
-    steps: &'static [Step],
+    steps: &'a [Step],
     settings: Settings,
 }
 
 /// The body of a policy type's `decide`.
-pub fn decide<P, E, How>(error: &E) -> Decision
+pub fn decide<P, E, How>(error: &E) -> Decision<'static>
 where
     P: PolicyFor<E>,
     E: Classifiable<How> + ?Sized,
@@ -43,7 +43,11 @@ where
     Decision { fault, steps: P::row_for(error, fault.kind()).steps, settings: P::SETTINGS }
 }
 
-impl Decision {
+impl<'a> Decision<'a> {
+    pub(crate) const fn new(fault: Fault, steps: &'a [Step], settings: Settings) -> Self {
+        Decision { fault, steps, settings }
+    }
+
     /// How the error was classified.
     #[must_use]
     pub const fn fault(&self) -> Fault {
@@ -52,7 +56,7 @@ impl Decision {
 
     /// All the steps of the row that matched, in order.
     #[must_use]
-    pub const fn steps(&self) -> &'static [Step] {
+    pub const fn steps(&self) -> &'a [Step] {
         self.steps
     }
 
@@ -101,7 +105,7 @@ impl Decision {
 
 /// A call that can take every action, and meets nothing but one fault.
 struct Replay<'a> {
-    decision: &'a Decision,
+    decision: &'a Decision<'a>,
     failures: u32,
     replans: u32,
     has_models: bool,

@@ -1,70 +1,150 @@
 //! Wrapping a call in a policy without the attribute.
 
+mod any;
+mod armed;
+mod builder;
+mod call;
+mod check;
+mod error;
 mod loaded;
 
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
 
-pub use self::loaded::{AnyPolicy, AnyPolicyFor, LoadedPolicy, PolicyError};
-use crate::call::failure::Failure;
-use crate::call::{Call, Spec};
-use crate::keyed::Key;
-use crate::label::Label;
-use crate::name::Name;
-use crate::{Breaker, Classifiable, Stop};
+pub use self::any::{AnyPolicy, AnyPolicyFor};
+use self::armed::Armed;
+pub use self::builder::ToolBuilder;
+pub use self::call::ToolCall;
+pub use self::error::PolicyError;
+pub use self::loaded::LoadedPolicy;
+use crate::{Breaker, Classifiable, Fault, Stop};
 
-/// A tool that is known only at run time: a name, a policy and their state.
-pub struct Tool<P = LoadedPolicy>(Arc<Armed<P>>);
+/// A tool that is known only at run time: a name, a policy, and the state of its breaker and limits.
+///
+/// Clones share all three. To a run, tools with the same name are the same tool.
+///
+/// ```
+/// use resilient_tools::{LoadedPolicy, Tool};
+///
+/// let policy: LoadedPolicy = r#"retry = "fixed(1ms)", breaker = "3/30s""#.parse()?;
+/// let tool = Tool::new("search", policy)?;
+///
+/// let mut answers = vec![Ok(7), Err("connection reset by peer".to_owned())];
+/// assert_eq!(tool.call_blocking(|| answers.pop().unwrap()), Ok(7));
+/// # Ok::<(), resilient_tools::PolicyError>(())
+/// ```
+pub struct Tool<P = LoadedPolicy>(Arc<RwLock<Arc<Armed<P>>>>);
 
-struct Armed<P> {
-    policy: P,
-    spec: Spec,
-    breaker: Option<Breaker>,
+impl Tool {
+    /// Starts a tool that writes, has a fallback or a loop guard, or has options of its own.
+    pub fn builder(name: impl Into<String>) -> ToolBuilder {
+        ToolBuilder::new(name.into().into())
+    }
 }
 
 impl<P: AnyPolicy> Tool<P> {
-    /// A tool with fresh state.
-    pub fn new(name: impl Into<String>, policy: P) -> Tool<P> {
-        let (name, options) = (Name::from(name.into()), policy.options());
-        let breaker = options
-            .settings
-            .breaker
-            .map(|rule| Breaker::labelled(rule, Label::Named(name.clone())));
-        let traits = if policy.retries() { Spec::RETRIES } else { 0 };
-        let id = Some(Key::of(&name).0 as u64);
-        let spec = Spec::named(name, id, options.settings, traits, options.max_calls);
-        Tool(Arc::new(Armed { policy, spec, breaker }))
+    /// A tool that only reads, with fresh state.
+    ///
+    /// # Errors
+    ///
+    /// If the policy has a `fallback` or a `loop_guard`, for which see [`Tool::builder`].
+    pub fn new(name: impl Into<String>, policy: P) -> Result<Tool<P>, PolicyError> {
+        Tool::builder(name).build(policy)
     }
 
     /// Makes one call. `attempt` makes the future of each attempt.
     ///
+    /// The future does not borrow the tool, and is `Send` if the closure and its futures are.
+    ///
     /// # Errors
     ///
     /// The last attempt's own error, or a [`Stop`] for a refusal or a timeout.
-    pub async fn call<T, E, How, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, E>
+    pub fn call<T, E, How, M, F>(
+        &self,
+        attempt: M,
+    ) -> impl Future<Output = Result<T, E>> + use<P, T, E, How, M, F>
     where
         P: AnyPolicyFor<E>,
         E: Classifiable<How> + From<Stop>,
+        M: FnMut() -> F,
         F: Future<Output = Result<T, E>>,
     {
-        let Armed { policy, spec, breaker } = &*self.0;
-        let mut call = Call::new(spec, breaker.as_ref());
-        loop {
-            let failure: Failure<E> = 'turn: {
-                if let Err(stop) = call.ready().await {
-                    break 'turn Failure::Stopped(stop);
-                }
-                match call.attempt(async { attempt().await }).await {
-                    Ok(value) => {
-                        call.succeeded();
-                        return Ok(value);
-                    }
-                    Err(failure) => failure,
-                }
-            };
-            let failure = call.failed(failure, E::fault, |error, kind| policy.row_of(error, kind));
-            if !call.again() {
-                return Err(failure.into_stop().map_or_else(|own| own, E::from));
-            }
-        }
+        self.prepare().call(attempt)
+    }
+
+    /// Makes one sync call, which blocks its thread while it waits.
+    ///
+    /// # Errors
+    ///
+    /// As for [`call`](Tool::call).
+    pub fn call_blocking<T, E, How>(&self, attempt: impl FnMut() -> Result<T, E>) -> Result<T, E>
+    where
+        P: AnyPolicyFor<E>,
+        E: Classifiable<How> + From<Stop>,
+    {
+        self.prepare().call_blocking(attempt)
+    }
+
+    /// Starts a call that has arguments, a key or a fallback.
+    pub fn prepare<T, E: Classifiable<How>, How>(&self) -> ToolCall<T, E, P>
+    where
+        P: AnyPolicyFor<E>,
+    {
+        self.prepare_with(E::fault)
+    }
+
+    /// Like [`prepare`](Tool::prepare), with your own way to classify the error.
+    pub fn prepare_with<T, E>(&self, classify: fn(&E) -> Fault) -> ToolCall<T, E, P>
+    where
+        P: AnyPolicyFor<E>,
+    {
+        ToolCall::new(self.armed(), classify)
+    }
+
+    /// Puts another policy in force, for this tool and its clones.
+    ///
+    /// Calls in flight finish under the old one. A breaker or a limit whose rule is the same keeps
+    /// its state, and one whose rule has changed starts afresh.
+    ///
+    /// # Errors
+    ///
+    /// If the policy does not suit the tool. The old one then stays in force.
+    pub fn replace(&self, policy: P) -> Result<(), PolicyError> {
+        let mut armed = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        *armed = Arc::new(Armed::new(Arc::clone(&armed.tool), policy, Some(&armed))?);
+        Ok(())
+    }
+
+    /// The policy in force.
+    #[must_use]
+    pub fn policy(&self) -> P
+    where
+        P: Clone,
+    {
+        self.armed().policy.clone()
+    }
+
+    /// The breaker of the policy in force, if it has one.
+    #[must_use]
+    pub fn breaker(&self) -> Option<Arc<Breaker>> {
+        self.armed().breaker.clone()
+    }
+}
+
+impl<P> Tool<P> {
+    fn armed(&self) -> Arc<Armed<P>> {
+        Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl<P> Clone for Tool<P> {
+    fn clone(&self) -> Self {
+        Tool(Arc::clone(&self.0))
+    }
+}
+
+impl<P> fmt::Debug for Tool<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tool").field("name", &self.armed().tool.name).finish_non_exhaustive()
     }
 }

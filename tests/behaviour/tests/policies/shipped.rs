@@ -8,7 +8,7 @@ use crate::{Failure, failure, table, words};
 
 /// Checks every kind against `expected`, which gives `None` for those that no row names.
 fn assert_rows(
-    decide: fn(&Failure) -> Decision,
+    decide: fn(&Failure) -> Decision<'static>,
     rest: &str,
     expected: fn(Kind) -> Option<&'static str>,
 ) {

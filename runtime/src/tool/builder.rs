@@ -1,0 +1,99 @@
+//! What is true of a tool whatever its policy.
+
+use std::sync::{Arc, RwLock};
+
+use resilient_tools_policies::Options;
+
+use super::armed::Armed;
+use super::check::Shape;
+use super::{AnyPolicy, PolicyError, Tool};
+use crate::keyed::Key;
+use crate::name::Name;
+
+/// Says what a [`Tool`] is and how it will be called, so that its first policy and each
+/// replacement can be checked before any call depends on them.
+#[derive(Clone, Debug)]
+#[must_use = "`build` makes the tool"]
+pub struct ToolBuilder {
+    pub(super) name: Name,
+    pub(super) id: u64,
+    pub(super) options: Result<Options, PolicyError>,
+    pub(super) shape: Shape,
+    pub(super) write: bool,
+    pub(super) idempotent: bool,
+    pub(super) retry_nested: bool,
+}
+
+impl ToolBuilder {
+    pub(super) fn new(name: Name) -> ToolBuilder {
+        ToolBuilder {
+            id: Key::of(&name).0 as u64,
+            name,
+            options: Ok(Options::default()),
+            shape: Shape::default(),
+            write: false,
+            idempotent: false,
+            retry_nested: false,
+        }
+    }
+
+    /// Sets the literal options that would stand beside `policy` in the attribute, such as
+    /// `rate_limit = "10/s", timeout = "5s"`. They win over the policy's, and outlast a replacement.
+    pub fn options(mut self, text: &str) -> ToolBuilder {
+        self.options =
+            Options::parse(text).map_err(|why| PolicyError::within("options", text, &why));
+        self
+    }
+
+    /// The tool changes something, so a policy may run it again only if it is also `idempotent`.
+    pub fn write(mut self) -> ToolBuilder {
+        self.write = true;
+        self
+    }
+
+    /// Running the tool twice does no more than running it once.
+    pub fn idempotent(mut self) -> ToolBuilder {
+        self.idempotent = true;
+        self
+    }
+
+    /// The tool retries even a fault on which a call inside it has spent its retries.
+    pub fn retry_nested(mut self) -> ToolBuilder {
+        self.retry_nested = true;
+        self
+    }
+
+    /// The tool has sync calls, so a policy with `timeout` or `hedge` is refused.
+    pub fn blocking(mut self) -> ToolBuilder {
+        self.shape.blocking = true;
+        self
+    }
+
+    /// Each call gives its [`arguments`](crate::ToolCall::arguments), so `loop_guard` is allowed.
+    pub fn with_arguments(mut self) -> ToolBuilder {
+        self.shape.arguments = true;
+        self
+    }
+
+    /// Each call shows its [`results`](crate::ToolCall::results), so `same_result` is allowed.
+    pub fn with_results(mut self) -> ToolBuilder {
+        self.shape.results = true;
+        self
+    }
+
+    /// Each call [has a fallback](crate::ToolCall::call_or), which a table must then name.
+    pub fn with_fallback(mut self) -> ToolBuilder {
+        self.shape.fallback = true;
+        self
+    }
+
+    /// Makes the tool, with fresh state.
+    ///
+    /// # Errors
+    ///
+    /// Whatever the attribute would refuse for such a tool and policy.
+    pub fn build<P: AnyPolicy>(self, policy: P) -> Result<Tool<P>, PolicyError> {
+        let armed = Armed::new(Arc::new(self), policy, None)?;
+        Ok(Tool(Arc::new(RwLock::new(Arc::new(armed)))))
+    }
+}

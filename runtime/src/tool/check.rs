@@ -1,0 +1,88 @@
+//! Whether a policy suits a tool: what the attribute finds at compile time.
+
+use resilient_tools_policies::{Action, Diagnostic, Facts, Options};
+
+use super::error::finding;
+
+/// What a tool promises of its calls, what one call gives, or what a policy needs of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Shape {
+    pub(super) arguments: bool,
+    pub(super) results: bool,
+    pub(super) fallback: bool,
+    pub(super) blocking: bool,
+}
+
+/// Mistakes in options that have no table beside them.
+pub(super) fn alone(options: &Options) -> Vec<Diagnostic> {
+    if *options == Options::default() {
+        let fix = "write a table, options such as `retry = \"fixed(1s)\"`, or a shipped table's \
+                   name; `_ => fail` is the policy that does nothing";
+        return vec![finding("the policy is empty", fix)];
+    }
+    let repeats = options.retry.is_some() || options.hedge.is_some();
+    let given = [
+        ("attempts", options.settings.attempts.is_some()),
+        ("retry_budget", options.retry_budget.is_some()),
+    ];
+    let idle = given.into_iter().filter(|(_, given)| *given && !repeats);
+    let fix = "add `retry` or `hedge`, or remove it";
+    idle.map(|(name, _)| finding(format!("`{name}` has no effect here"), fix)).collect()
+}
+
+/// Contradictions between the options of a tool and those of its policy, once they are merged.
+pub(super) fn merged(options: &Options, facts: Facts, unrepeatable: bool) -> Vec<Diagnostic> {
+    // A compiled table is not in hand, and only its longest first wait can contradict an option.
+    let retry = facts.retries.then_some(Action::Fixed(facts.first_wait));
+    let conflicts = Options { retry, ..options.clone() }.check(None);
+    let mut findings: Vec<_> = conflicts.into_iter().map(|(_, finding)| finding).collect();
+
+    let repeats = facts.retries || options.hedge.is_some();
+    if unrepeatable && repeats && options.settings.attempts != Some(1) {
+        findings.push(finding(
+            "the policy would run a `write` again",
+            "add `idempotent()` if running it twice is safe, as when it sends \
+             `attempt::idempotency_key()`; otherwise do not run it again",
+        ));
+    }
+    findings
+}
+
+/// The first thing that a policy needs and calls of this shape lack, and the fix.
+pub(super) fn lacking(
+    options: &Options,
+    facts: Facts,
+    shape: Shape,
+) -> Option<(&'static str, &'static str)> {
+    let guard = options.loop_guard;
+    Some(if guard.is_some() && !shape.arguments {
+        (
+            "`loop_guard` cannot see the arguments",
+            "build the tool `with_arguments()`, and give each call its `arguments(..)`",
+        )
+    } else if guard.is_some_and(|rule| rule.same_result) && !shape.results {
+        (
+            "`same_result` cannot see the results",
+            "build the tool `with_results()`, and add `results()` to each call",
+        )
+    } else if facts.fallback && !shape.fallback {
+        (
+            "the policy names `fallback`, but there is none",
+            "build the tool `with_fallback()`, and make each call through `call_or`",
+        )
+    } else if shape.fallback && !facts.fallback {
+        (
+            "the policy never names `fallback`, so it would not run",
+            "build the tool `with_fallback()`, and end a row of any table in `then fallback`",
+        )
+    } else if shape.blocking && options.settings.timeout.is_some() {
+        (
+            "`timeout` cannot interrupt a sync call",
+            "use `deadline`, and pass `attempt::time_left()` to the blocking client",
+        )
+    } else if shape.blocking && options.hedge.is_some() {
+        ("`hedge` cannot race a sync call", "make the call async, or remove `hedge`")
+    } else {
+        return None;
+    })
+}
