@@ -1,5 +1,6 @@
-//! Locks that a panic elsewhere cannot poison.
+//! Locks that a panic elsewhere cannot poison. The loom tests put their own in this module's place.
 
+pub(crate) use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{MutexGuard, PoisonError};
 
 /// A mutex whose holders keep its contents valid at every step, so poisoning means nothing.

@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use resilient_tools_policies::BreakerRule;
 
 use crate::BreakerState;
 use crate::clock::Time;
 use crate::keyed::Forgettable;
-use crate::sync::Lock;
+use crate::sync::{AtomicI64, AtomicU64, Lock};
 
 /// In the summary: a call has to ask before it goes through.
 const BLOCKED: u64 = 1;

@@ -1,0 +1,27 @@
+//! The runtime's own breaker and budget sources, compiled against loom's locks and atomics, under
+//! every interleaving.
+
+// Each test uses a part of the files that it includes.
+#![allow(dead_code)]
+
+mod breaker;
+mod run;
+mod sync;
+
+#[path = "../../../../runtime/src/clock.rs"]
+mod clock;
+
+use resilient_tools::BreakerState;
+
+mod keyed {
+    pub trait Forgettable {
+        fn is_at_rest(&self) -> bool;
+    }
+}
+
+/// Runs two closures on two threads.
+fn both<A: 'static, B>(one: impl FnOnce() -> A + 'static, other: impl FnOnce() -> B) -> (A, B) {
+    let one = loom::thread::spawn(one);
+    let other = other();
+    (one.join().unwrap(), other)
+}
