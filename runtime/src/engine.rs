@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use resilient_tools_policies::Row;
 
-use crate::{Action, GiveUp, jitter};
+use crate::{Action, GiveUp, Step, jitter};
 
 /// What the engine needs to know about the call that failed.
 pub(crate) trait Situation {
@@ -76,7 +76,9 @@ impl Counters {
                 },
                 Action::ReduceContext => continue,
                 Action::Fallback if !call.can_fall_back() => continue,
-                Action::Replan if !call.take_replan(row.id, step.times()) => continue,
+                Action::Replan if !call.take_replan(row.id, replans(&row.steps[..=index])) => {
+                    continue;
+                }
                 _ => return Verdict { action, wait: Duration::ZERO, spent },
             };
             if let Err(reason) = taken {
@@ -108,6 +110,11 @@ impl Counters {
     pub(crate) fn start_afresh(&mut self) {
         self.0.clear();
     }
+}
+
+/// The replans that these steps allow together. A run counts them by row, not by step.
+fn replans(steps: &[Step]) -> u32 {
+    steps.iter().filter(|step| step.action() == Action::Replan).map(|step| step.times()).sum()
 }
 
 /// The wait before a retry. A server's hint is its floor, and jitter on a hint goes upward only.

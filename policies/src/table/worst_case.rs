@@ -8,7 +8,8 @@ use crate::{Action, Settings, Time};
 
 /// The most that one call can cost on one model, when its faults use up every row.
 ///
-/// Each figure is an upper bound. Hedged attempts, hooks and the fallback are not counted.
+/// Each figure is an upper bound. Hedged attempts, hooks, the fallback and waits for a load limit
+/// or a breaker that tools share are not counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorstCase {
@@ -42,6 +43,9 @@ impl Table {
         };
         let (count, waiting) = longest(Duration::ZERO);
         let (_, waiting_on_hints) = longest(settings.longest_hint());
+        // A hint that another caller of the breaker got can hold back the first attempt too.
+        let held = settings.breaker.map_or(Duration::ZERO, |_| settings.longest_hint());
+        let waiting_on_hints = waiting_on_hints.saturating_add(held);
         let working =
             settings.timeout.map(|limit| limit.saturating_mul(count).saturating_add(limit));
         let time = working.map(|working| working.saturating_add(waiting_on_hints));

@@ -100,6 +100,8 @@ impl<'a> State<'a> {
             if !self.can_hold_until(held_until, now) {
                 return Err(refusal(self.spec.name.clone(), Cause::HeldBack, held_until, now));
             }
+            self.check_run(held_until.since(now))?;
+            self.waited += held_until.since(now);
             // Turns that were saved up would all be used at the moment the hold ends.
             self.has_turn = false;
             return Ok(Some(self.sleep_until(held_until)));

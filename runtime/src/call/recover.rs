@@ -117,6 +117,7 @@ impl<'a> State<'a> {
         match action {
             Action::ReduceContext => Next::Reduce,
             _ if action.is_retry() || action == Action::SwitchModel => {
+                self.waited = wait;
                 self.wake_at = (!wait.is_zero()).then(|| now + wait);
                 self.report.recovering(kind, action, wait);
                 Next::Again

@@ -38,6 +38,8 @@ pub(super) struct State<'a> {
     pub(super) wake_at: Option<Time>,
     /// The end of the last wait. A sync tool under a paused clock gets no further any other way.
     pub(super) waited_until: Time,
+    /// The backoff and holds since the last attempt, which together keep to `max_retry_after`.
+    pub(super) waited: Duration,
 
     pub(super) breaker: Option<&'a Breaker>,
     pub(super) permit: Option<Permit<'a>>,
@@ -87,6 +89,7 @@ impl<'a> State<'a> {
             outer_limit: Frame::update(Frame::start_clock),
             wake_at: None,
             waited_until: Time::LONG_AGO,
+            waited: Duration::ZERO,
             breaker,
             permit,
             models: None,
@@ -166,6 +169,7 @@ impl<'a> State<'a> {
             models.tried[models.current] = true;
         }
         self.has_turn = false;
+        self.waited = Duration::ZERO;
         self.report.attempts += 1;
         *frame = Frame {
             limit: self.limit_on_call(),
@@ -211,7 +215,8 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn can_hold_until(&self, until: Time, now: Time) -> bool {
-        until.since(now) <= self.spec.settings.longest_hint() && until < self.limit_on_call()
+        self.waited + until.since(now) <= self.spec.settings.longest_hint()
+            && until < self.limit_on_call()
     }
 
     /// Whether the run would allow an attempt after this wait.

@@ -22,6 +22,7 @@ pub(crate) struct History {
 struct Entry {
     serial: u64,
     identity: u64,
+    caller: Caller,
     /// The identical calls, counted as this one, that have not finished.
     running: u32,
     /// When the last of them that ran finished.
@@ -29,6 +30,13 @@ struct Entry {
     result: Option<u64>,
     /// The call after this one was refused: while nothing else follows, so is all of its sequence.
     refused: Option<Loop>,
+}
+
+/// The attempt of an unguarded call that a guarded one is made in; zeros if there is none.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Caller {
+    pub(crate) call: u64,
+    pub(crate) attempt: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +53,18 @@ impl History {
 
     /// Records the start of a call and gives its serial number, unless it would complete a loop.
     #[inline]
-    pub(crate) fn start(&mut self, identity: u64, rule: &GuardRule) -> Result<u64, Loop> {
+    pub(crate) fn start(
+        &mut self,
+        identity: u64,
+        caller: Caller,
+        rule: &GuardRule,
+    ) -> Result<u64, Loop> {
+        if caller.attempt > 1 {
+            // What the caller does over again is a retry, so only its latest attempt counts.
+            self.calls.retain(|entry| {
+                entry.caller.call != caller.call || entry.caller.attempt >= caller.attempt
+            });
+        }
         if let Some(back) = self.latest(identity, self.calls.len()) {
             let entry = &mut self.calls[back];
             if entry.running > 0 {
@@ -60,8 +79,15 @@ impl History {
         }
         let serial = self.next_serial;
         self.next_serial += 1;
-        let entry =
-            Entry { serial, identity, running: 1, ended: None, result: None, refused: None };
+        let entry = Entry {
+            serial,
+            identity,
+            caller,
+            running: 1,
+            ended: None,
+            result: None,
+            refused: None,
+        };
         self.calls.push_back(entry);
         Ok(serial)
     }

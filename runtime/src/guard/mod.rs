@@ -11,14 +11,16 @@ use resilient_tools_policies::GuardRule;
 use serde::Serialize;
 use tokio::task;
 
+use self::history::Caller;
 pub(crate) use self::history::{History, Loop};
 use crate::call::Spec;
 use crate::clock::Time;
 use crate::fingerprint::{Digest, Fingerprint};
+use crate::frame::Frame;
 use crate::keyed::{Forgettable, Table};
 use crate::report::{Advice, advise};
 use crate::sync::Lock;
-use crate::{Kind, run};
+use crate::{Kind, attempt, run};
 
 type Shared = Arc<Lock<History>>;
 
@@ -99,7 +101,11 @@ impl Ticket {
     #[inline]
     pub(crate) fn take(spec: &Spec, rule: &GuardRule, identity: u64) -> Result<Ticket, Loop> {
         let Some(history) = current(spec) else { return Ok(Ticket::default()) };
-        let serial = history.lock().start(identity, rule)?;
+        let caller = match Frame::current().attempt {
+            0 => Caller::default(),
+            attempt => Caller { call: Frame::update(attempt::serial), attempt },
+        };
+        let serial = history.lock().start(identity, caller, rule)?;
         Ok(Ticket { place: Some((history, serial)), ran: false, result: None })
     }
 

@@ -135,8 +135,9 @@ impl Situation for Replay<'_> {
     }
 
     fn take_replan(&mut self, _: u16, times: u32) -> bool {
-        self.replans += 1;
-        self.replans <= times
+        let left = self.replans < times;
+        self.replans += u32::from(left);
+        left
     }
 
     fn has_models(&self) -> bool {

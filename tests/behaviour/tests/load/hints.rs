@@ -93,3 +93,20 @@ async fn other_keys_are_not_held() {
     tool(&service, "a").await.unwrap();
     assert_eq!(service.requests(), [0, 10, 5010]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn hints_that_keep_coming_hold_a_caller_no_longer_than_max_retry_after() {
+    #[resilient(breaker = "9/30s", max_retry_after = "10s")]
+    async fn tool(service: &Service, latency: u64) -> anyhow::Result<()> {
+        service.reach();
+        pause(latency).await;
+        fail(Fault::new(Kind::RateLimited).with_retry_after(ms(8000)))
+    }
+    let service = Service::new();
+    let late = async {
+        pause(10).await;
+        (fault(tool(&service, 0).await).kind(), service.now())
+    };
+    let (_, _, late) = tokio::join!(tool(&service, 1), tool(&service, 7000), late);
+    assert_eq!((late, service.requests()), ((Kind::RateLimited, 8001), vec![0, 0]));
+}

@@ -207,7 +207,7 @@ fn contradictions_blame_an_option_of_the_attribute() {
 #[test]
 fn retry_and_fallback_are_sugar_for_a_table() {
     let mut options = set("retry", "fixed(1s)");
-    assert_eq!(options.table(), table("transient => fixed(1s) 4 times, _ => fail"));
+    assert_eq!(options.table(), table("attempts = 5, transient => fixed(1s) 4 times, _ => fail"));
     options.fallback = true;
     options.set("attempts", "3").unwrap();
     let rows = "transient => fixed(1s) 2 times then fallback, circuit_open => fallback, _ => fail";

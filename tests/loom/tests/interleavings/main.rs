@@ -1,8 +1,8 @@
 //! The runtime's own breaker and budget sources, compiled against loom's locks and atomics, under
 //! every interleaving.
 
-// Each test uses a part of the files that it includes.
-#![allow(dead_code)]
+// The included files have parts that these tests do not use, and name the runtime's features.
+#![allow(dead_code, unexpected_cfgs)]
 
 mod breaker;
 mod run;
