@@ -1,0 +1,215 @@
+//! `resilient explain`: what a policy does about each kind, and the most that it can cost.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use resilient_tools_policies::{Action, Kind, Step, Time, WorstCase};
+use serde_json::{Value, json};
+
+use crate::Exit;
+use crate::show::text::{self, BOLD, clean, count};
+use crate::source::{self, Source};
+
+const EXAMPLES: &str = r#"Examples:
+  resilient explain Llm
+  resilient explain policies/team.policy --json
+  resilient explain 'retry = "backoff(0.1,10,full_jitter)", timeout = "5s"'"#;
+
+/// Show what a policy does about each kind of fault, its waits and its worst case
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[arg(help = source::HELP)]
+    policy: String,
+}
+
+/// A row of the table, with the kinds that end up in it.
+struct Row<'a> {
+    kinds: Vec<Kind>,
+    steps: &'a [Step],
+    waits: Vec<Waits>,
+}
+
+/// Waits in a row that have the same bounds.
+struct Waits {
+    shortest: Duration,
+    longest: Duration,
+    times: u32,
+}
+
+pub fn run(args: &Args, json: bool) -> anyhow::Result<Exit> {
+    let source = Source::find(&args.policy)?;
+    let rows = rows(&source);
+    let worst = source.table.worst_case(source.options.settings);
+    if json {
+        text::print_json(as_json(&source, &rows, worst))?;
+    } else {
+        print(&source, &rows, worst)?;
+    }
+    Ok(Exit::Fine)
+}
+
+fn rows(Source { table, options, .. }: &Source) -> Vec<Row<'_>> {
+    let attempts = options.settings.or(table.settings()).attempts;
+    let reruns = attempts.map_or(u32::MAX, |attempts| attempts.saturating_sub(1));
+    let mut rows = BTreeMap::new();
+    for &kind in Kind::ALL {
+        let found = table.row(kind);
+        let steps = found.steps;
+        let new = || Row { kinds: Vec::new(), steps, waits: schedule(steps, reruns) };
+        rows.entry(found.id).or_insert_with(new).kinds.push(kind);
+    }
+    rows.into_values().collect()
+}
+
+/// The wait before each of the first `reruns` further attempts that these steps allow.
+fn schedule(steps: &[Step], mut reruns: u32) -> Vec<Waits> {
+    let mut waits: Vec<Waits> = Vec::new();
+    for step in steps {
+        let mut previous = Duration::ZERO;
+        for k in 0..step.times().min(reruns) {
+            let (shortest, longest) = match step.action() {
+                Action::Backoff(backoff) => backoff.bounds(k, previous),
+                Action::Fixed(wait) => (wait, wait),
+                Action::Retry | Action::ReduceContext => (Duration::ZERO, Duration::ZERO),
+                _ => break,
+            };
+            (previous, reruns) = (longest, reruns - 1);
+            match waits.last_mut() {
+                Some(last) if (last.shortest, last.longest) == (shortest, longest) => {
+                    last.times += 1;
+                }
+                _ => waits.push(Waits { shortest, longest, times: 1 }),
+            }
+        }
+    }
+    waits
+}
+
+/// Each option in force, with its value as a policy spells it and what that means.
+fn settings(Source { table, options, .. }: &Source) -> Vec<(&'static str, String, String)> {
+    let settings = options.settings.or(table.settings());
+    let plain = |value: String, meaning: &str| (value, meaning.to_owned());
+    let time = |time: Option<Duration>, meaning| time.map(|t| plain(Time(t).to_string(), meaning));
+    let breaker = settings.breaker.map(|rule| {
+        let when = match rule.percent {
+            Some(percent) => format!("when {percent}% of the last {} calls failed", rule.calls),
+            None => format!("after {} in a row", count(rule.calls.into(), "failed call")),
+        };
+        (rule.to_string(), format!("opens {when}, for {}", Time(rule.cool_down)))
+    });
+    let guard = options.loop_guard.map(|rule| {
+        let same = if rule.same_result { ", same_result" } else { "" };
+        let value = format!("{}{same}, within {}", rule.repeats, Time(rule.within));
+        plain(value, "the repeat of a call that is refused")
+    });
+    let rate = options.rate_limit.map(|rule| {
+        let value = format!("{}/{}, burst {}", rule.calls, Time(rule.per), rule.burst);
+        plain(value, "how often attempts may start")
+    });
+    let concurrency = options.concurrency.map(|rule| {
+        plain(format!("{}, queue {}", rule.limit, rule.queue), "the most attempts at once")
+    });
+    let budget = options.retry_budget.map(|percent| format!("{percent}%"));
+    let hint = table.facts().retries.then(|| settings.longest_hint());
+    let all = [
+        ("attempts", settings.attempts.map(|n| plain(n.to_string(), "the most in one call"))),
+        ("timeout", time(settings.timeout, "the limit on one attempt")),
+        ("deadline", time(settings.deadline, "the limit on a call; no wait may pass it")),
+        ("max_retry_after", time(hint, "the longest server hint that is waited for")),
+        ("breaker", breaker),
+        ("loop_guard", guard),
+        ("max_calls", options.max_calls.map(|n| plain(n.to_string(), "the most in one run"))),
+        ("rate_limit", rate),
+        ("concurrency", concurrency),
+        ("hedge", time(options.hedge, "when a second attempt joins a slow one")),
+        ("retry_budget", budget.map(|value| plain(value, "retries, as a share of recent calls"))),
+    ];
+    all.into_iter().filter_map(|(name, set)| set.map(|(value, why)| (name, value, why))).collect()
+}
+
+fn print(source: &Source, rows: &[Row<'_>], worst: WorstCase) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    writeln!(out, "{BOLD}{}{BOLD:#}", clean(&source.name))?;
+    for (name, value, meaning) in settings(source) {
+        writeln!(out, "  {:26} {meaning}", format!("{name} = {value}"))?;
+    }
+    for row in rows {
+        writeln!(out)?;
+        for line in wrapped(row.kinds.iter().map(|kind| kind.name().to_owned())) {
+            writeln!(out, "{BOLD}{line}{BOLD:#}")?;
+        }
+        let steps: Vec<_> = row.steps.iter().map(Step::to_string).collect();
+        writeln!(out, "  => {}", steps.join(" then "))?;
+        if row.waits.iter().any(|waits| !waits.longest.is_zero()) {
+            let lines = wrapped(row.waits.iter().map(spelled));
+            writeln!(out, "  waits: {}", lines.join("\n         "))?;
+        }
+    }
+
+    let scope = if source.table.facts().switches { ", for each model" } else { "" };
+    writeln!(out, "\n{BOLD}Worst case of one call{scope}{BOLD:#}")?;
+    writeln!(out, "  attempts  {}", worst.attempts)?;
+    write!(out, "  waiting   {}", Time(worst.waiting))?;
+    if worst.waiting_on_hints > worst.waiting {
+        write!(out, ", or {} if the server asks for longer", Time(worst.waiting_on_hints))?;
+    }
+    match worst.time {
+        Some(time) => writeln!(out, "\n  time      {}", Time(time)),
+        None => writeln!(out, "\n  time      no limit: there is no `timeout` or `deadline`"),
+    }
+}
+
+fn spelled(&Waits { shortest, longest, times }: &Waits) -> String {
+    let from = if shortest < longest { format!("{}..", Time(shortest)) } else { String::new() };
+    let times = if times > 1 { format!(" ({times} times)") } else { String::new() };
+    format!("{from}{}{times}", Time(longest))
+}
+
+/// A list with commas, in lines that fit a terminal.
+fn wrapped(items: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < 76 => *line += &format!(", {item}"),
+            Some(line) => {
+                line.push(',');
+                lines.push(item);
+            }
+            None => lines.push(item),
+        }
+    }
+    lines
+}
+
+fn as_json(source: &Source, rows: &[Row<'_>], worst: WorstCase) -> Value {
+    let step = |step: &Step| json!({ "action": step.action(), "times": step.times() });
+    let waits = |waits: &Waits| {
+        json!({
+            "shortest_s": waits.shortest.as_secs_f64(),
+            "longest_s": waits.longest.as_secs_f64(),
+            "times": waits.times,
+        })
+    };
+    let row = |row: &Row<'_>| {
+        json!({
+            "kinds": row.kinds,
+            "steps": Value::from_iter(row.steps.iter().map(step)),
+            "waits": Value::from_iter(row.waits.iter().map(waits)),
+        })
+    };
+    let settings = settings(source).into_iter().map(|(name, value, _)| (name, value));
+    json!({
+        "policy": source.name,
+        "settings": Value::from_iter(settings),
+        "rows": Value::from_iter(rows.iter().map(row)),
+        "worst_case": {
+            "attempts": worst.attempts,
+            "waiting_s": worst.waiting.as_secs_f64(),
+            "waiting_on_hints_s": worst.waiting_on_hints.as_secs_f64(),
+            "time_s": worst.time.map(|time| time.as_secs_f64()),
+            "for_each_model": source.table.facts().switches,
+        },
+    })
+}

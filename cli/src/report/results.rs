@@ -1,0 +1,212 @@
+//! A log's totals as text, as JSON and as a page.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+
+use super::digest::Digest;
+use super::listing::Listing;
+use super::runs::{COLUMNS, MOST_OPEN, MOST_STEPS};
+use super::tools::{MOST_TOOLS, Tool};
+use crate::show::charts::{self, Chart};
+use crate::show::grid::{Align, Grid};
+use crate::show::page::Page;
+use crate::show::text::{count, rough};
+
+/// The damaged lines that text and the page name.
+const DAMAGE_SHOWN: usize = 20;
+const OTHERS: &str = "(all other tools)";
+
+pub fn print(digest: &Digest, after_runs: bool) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    if after_runs {
+        writeln!(out)?;
+    }
+    for grid in [tools(digest), breakers(digest)].iter().filter(|grid| !grid.is_empty()) {
+        writeln!(out, "{grid}")?;
+    }
+    totals(digest).iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn totals(Digest { events, period, runs, .. }: &Digest) -> Vec<String> {
+    let period = period.map(|(first, last)| format!(" from {} to {}", date(first), date(last)));
+    let mut lines = vec![format!("{}{}.", count(*events, "event"), period.unwrap_or_default())];
+    if runs.total() > 0 {
+        let outcomes: Vec<_> =
+            runs.outcomes.iter().map(|(name, n)| format!("{n} {name}")).collect();
+        lines.push(format!("{}: {}.", count(runs.total(), "run"), outcomes.join(", ")));
+        let unpriced = match runs.unpriced {
+            0 => String::new(),
+            runs => format!(", and tokens without a price in {}", count(runs, "run")),
+        };
+        lines.push(format!("Cost of the top-level runs that ended: {}{unpriced}.", runs.cost));
+    }
+    lines
+}
+
+/// All that makes the report less than the whole truth.
+pub fn warnings(digest: &Digest) -> Vec<String> {
+    let shown = digest.damage.iter().take(DAMAGE_SHOWN);
+    let mut warnings: Vec<_> =
+        shown.map(|(line, problem)| format!("line {line} was passed over: {problem}")).collect();
+    if let more @ 1.. = digest.damaged - warnings.len() as u64 {
+        let lines = count(more, "more damaged line");
+        warnings.push(format!("{lines}; --json names the first {}", digest.damage.len()));
+    }
+    if digest.lost > 0 {
+        warnings.push(format!("the log's writer lost {}", count(digest.lost, "event")));
+    }
+    if digest.runs.unfollowed > 0 {
+        warnings.push(format!(
+            "{} started while {MOST_OPEN} were open; any of those that never ended may be missing",
+            count(digest.runs.unfollowed, "run"),
+        ));
+    }
+    if digest.tools.iter().any(|(name, _)| name.is_none()) {
+        warnings.push(format!("tools after the first {MOST_TOOLS} are counted together"));
+    }
+    warnings
+}
+
+fn tools(digest: &Digest) -> Grid {
+    let numbers = ["calls", "good", "failed", "refused", "retries", "waited", "opened", "loops"];
+    let columns = [("tool", Align::Left)].into_iter().chain(numbers.map(|n| (n, Align::Right)));
+    let mut grid = Grid::new(columns.chain([("commonest fault", Align::Left)]));
+    for (name, tool) in digest.tools.iter() {
+        let commonest = tool.faults.iter().min_by_key(|(_, times)| Reverse(**times));
+        grid.push([
+            name.unwrap_or(OTHERS).to_owned(),
+            tool.calls().to_string(),
+            tool.good.to_string(),
+            tool.failed.to_string(),
+            tool.refused.to_string(),
+            tool.retries.to_string(),
+            rough(tool.waited),
+            tool.opened.to_string(),
+            tool.loops.to_string(),
+            commonest.map_or("-".to_owned(), |(kind, times)| format!("{kind} ({times})")),
+        ]);
+    }
+    grid
+}
+
+fn breakers(digest: &Digest) -> Grid {
+    let mut grid = Grid::new(["breaker of", "time", "became"].map(|name| (name, Align::Left)));
+    for (name, tool) in digest.tools.iter() {
+        let name = name.unwrap_or(OTHERS);
+        if let earlier @ 1.. = tool.changes - tool.history.len() as u64 {
+            grid.push([name.to_owned(), count(earlier, "earlier change"), "…".to_owned()]);
+        }
+        for (time, state) in &tool.history {
+            let state = json!(state).as_str().unwrap_or_default().to_owned();
+            grid.push([name.to_owned(), date(*time), state]);
+        }
+    }
+    grid
+}
+
+/// A time in UTC, as far as RFC 3339 reaches.
+fn date(time: SystemTime) -> String {
+    const YEAR_10000: Duration = Duration::from_secs(253_402_300_800);
+    match time.duration_since(SystemTime::UNIX_EPOCH) {
+        Ok(since) if since < YEAR_10000 => humantime::format_rfc3339_millis(time).to_string(),
+        _ => "out of range".to_owned(),
+    }
+}
+
+/// Every field but `runs`, which has been printed.
+pub fn json(digest: &Digest) -> Value {
+    let tool = |(name, tool): (Option<&str>, &Tool)| {
+        let history =
+            tool.history.iter().map(|(time, state)| json!({ "time": date(*time), "state": state }));
+        json!({
+            "tool": name,
+            "calls": tool.calls(),
+            "good": tool.good,
+            "fallbacks": tool.fallbacks,
+            "failed": tool.failed,
+            "refused": tool.refused,
+            "dropped": tool.dropped,
+            "retries": tool.retries,
+            "waited_s": tool.waited.as_secs_f64(),
+            "hedges": tool.hedges,
+            "loops": tool.loops,
+            "faults": tool.faults,
+            "breaker": {
+                "opened": tool.opened,
+                "changes": tool.changes,
+                "history": Value::from_iter(history),
+            },
+        })
+    };
+    let damage =
+        digest.damage.iter().map(|(line, problem)| json!({ "line": line, "problem": problem }));
+    json!({
+        "events": digest.events,
+        "from": digest.period.map(|(first, _)| date(first)),
+        "to": digest.period.map(|(_, last)| date(last)),
+        "outcomes": digest.runs.outcomes,
+        "cost": digest.runs.cost,
+        "unpriced_runs": digest.runs.unpriced,
+        "unfollowed_runs": digest.runs.unfollowed,
+        "lost_events": digest.lost,
+        "damaged_lines": digest.damaged,
+        "damage": Value::from_iter(damage),
+        "tools": Value::from_iter(digest.tools.iter().map(tool)),
+    })
+}
+
+pub fn page(name: &str, digest: &Digest, listing: &Listing) -> anyhow::Result<Page> {
+    let mut page = Page::new(&format!("Report on {name}"));
+    totals(digest).iter().for_each(|line| page.paragraph(line));
+    warnings(digest).iter().for_each(|line| page.paragraph(&format!("Warning: {line}.")));
+    let section = |page: &mut Page, title, grid: Grid| {
+        if !grid.is_empty() {
+            page.heading(title);
+            page.grid(&grid);
+        }
+    };
+    section(&mut page, "Tools", tools(digest));
+
+    if let Some((zero, _)) = digest.timeline.bars().next() {
+        page.chart(Chart {
+            name: "timeline",
+            title: "Requests over time",
+            note: format!("Attempts and refusals from {}.", date(SystemTime::UNIX_EPOCH + zero)),
+            svg: charts::timeline(&[("all tools", &digest.timeline)], &[], zero)?,
+        });
+    }
+    if !digest.waits.0.is_empty() {
+        page.chart(Chart {
+            name: "waits",
+            title: "Waits before each retry",
+            note: "The dots are the first few waits, and the band is the range of all.".to_owned(),
+            svg: charts::waits(&[("all tools", &digest.waits)])?,
+        });
+    }
+    if !digest.runs.by_steps.is_empty() {
+        let share = |(steps, &(good, all)): (&u64, &(u64, u64))| (*steps, good as f64 / all as f64);
+        let shares = digest.runs.by_steps.iter().map(share).collect();
+        page.chart(Chart {
+            name: "steps",
+            title: "Success against task length",
+            note: format!(
+                "Runs of up to {MOST_STEPS} steps, by the steps that they took. \
+                 A run that failed early counts as a short one."
+            ),
+            svg: charts::steps(&[("runs that ended", shares)], "completed")?,
+        });
+    }
+
+    section(&mut page, "Breaker history", breakers(digest));
+    let mut runs = Grid::new(COLUMNS.map(|(name, align, _)| (name, align)));
+    listing.kept().for_each(|run| runs.push(run.cells()));
+    section(&mut page, "Runs", runs);
+    let (shown, all) = (listing.kept().count() as u64, digest.runs.total());
+    if (1..all).contains(&shown) {
+        page.paragraph(&format!("{shown} of {all} runs, with those that did not complete first."));
+    }
+    Ok(page)
+}

@@ -1,0 +1,103 @@
+//! Adding up what happened to each tool.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, SystemTime};
+
+use resilient_tools::{Action, BreakerState, Event, Kind, What};
+
+use super::log::bounded;
+
+/// The most tools that are counted apart.
+pub const MOST_TOOLS: usize = 1_000;
+/// The most changes of one breaker that are kept.
+const MOST_CHANGES: usize = 20;
+
+#[derive(Default)]
+pub struct Tools {
+    named: BTreeMap<String, Tool>,
+    /// Those that came when there was no more room.
+    others: Option<Tool>,
+}
+
+#[derive(Default)]
+pub struct Tool {
+    pub good: u64,
+    /// The good calls that the fallback answered.
+    pub fallbacks: u64,
+    pub failed: u64,
+    pub refused: u64,
+    pub dropped: u64,
+    pub retries: u64,
+    pub waited: Duration,
+    pub hedges: u64,
+    /// The calls that the loop guard refused.
+    pub loops: u64,
+    /// The kinds of its failed attempts and refusals.
+    pub faults: BTreeMap<Kind, u64>,
+    pub opened: u64,
+    pub changes: u64,
+    /// The last few changes of its breaker.
+    pub history: VecDeque<(SystemTime, BreakerState)>,
+}
+
+impl Tools {
+    pub fn add(&mut self, event: &Event) {
+        let Some(name) = event.tool().map(bounded) else { return };
+        if let Some(tool) = self.named.get_mut(&*name) {
+            tool.add(event);
+        } else if self.named.len() < MOST_TOOLS {
+            self.named.entry(name.into_owned()).or_default().add(event);
+        } else {
+            self.others.get_or_insert_default().add(event);
+        }
+    }
+
+    /// Each tool in order of name, and last all others together, with no name.
+    pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, &Tool)> {
+        let named = self.named.iter().map(|(name, tool)| (Some(&**name), tool));
+        named.chain(self.others.iter().map(|tool| (None, tool)))
+    }
+}
+
+impl Tool {
+    pub fn calls(&self) -> u64 {
+        self.good + self.failed + self.refused + self.dropped
+    }
+
+    fn add(&mut self, event: &Event) {
+        match event.what() {
+            What::Succeeded => {
+                self.good += 1;
+                self.fallbacks += u64::from(event.action() == Some(Action::Fallback));
+            }
+            What::GaveUp(_) => self.failed += 1,
+            What::Refused => self.refused += 1,
+            What::Dropped => self.dropped += 1,
+            What::Hedged => self.hedges += 1,
+            What::Recovering => {
+                self.retries += u64::from(event.action().is_some_and(Action::is_retry));
+                self.waited = self.waited.saturating_add(event.wait().unwrap_or_default());
+            }
+            What::Breaker(state) => {
+                self.changes += 1;
+                self.opened +=
+                    u64::from(matches!(state, BreakerState::Open | BreakerState::ForcedOpen));
+                if self.history.len() == MOST_CHANGES {
+                    self.history.pop_front();
+                }
+                self.history.push_back((event.time(), *state));
+            }
+            _ => {}
+        }
+        if let Some(kind) = fault(event) {
+            *self.faults.entry(kind).or_default() += 1;
+            self.loops += u64::from(kind == Kind::LoopDetected);
+        }
+    }
+}
+
+/// The kind of the failed attempt or the refusal that this event tells of, if it does.
+pub fn fault(event: &Event) -> Option<Kind> {
+    let failed = matches!(event.what(), What::Recovering | What::GaveUp(_) | What::Refused);
+    event.kind().filter(|_| failed)
+}

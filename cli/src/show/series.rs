@@ -1,0 +1,103 @@
+//! What the pictures are drawn from, in constant memory however much is recorded.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// The most bars in a timeline.
+const BARS: u64 = 160;
+/// The retries of a call whose waits are kept.
+pub const RETRIES: usize = 12;
+/// The waits that are drawn for each of those.
+const SAMPLES: usize = 32;
+
+/// What became of a request, or of a call that made none.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Good,
+    Failed,
+    Refused,
+}
+
+/// Marks, counted by time. Its bars widen as the time between the first and last grows.
+pub struct Timeline {
+    width_ms: u64,
+    bars: BTreeMap<u64, [u64; 3]>,
+}
+
+impl Timeline {
+    pub fn new(width: Duration) -> Timeline {
+        Timeline { width_ms: millis(width).max(1), bars: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, at: Duration, mark: Mark) {
+        self.bars.entry(millis(at) / self.width_ms).or_default()[mark as usize] += 1;
+        while self.span() >= BARS {
+            self.width_ms *= 2;
+            for (index, counts) in std::mem::take(&mut self.bars) {
+                let merged = self.bars.entry(index / 2).or_default();
+                merged.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+            }
+        }
+    }
+
+    fn span(&self) -> u64 {
+        let ends = self.bars.first_key_value().zip(self.bars.last_key_value());
+        ends.map_or(0, |((first, _), (last, _))| last - first)
+    }
+
+    pub fn width(&self) -> Duration {
+        Duration::from_millis(self.width_ms)
+    }
+
+    /// The start of each bar that is not empty, and its count of each [`Mark`].
+    pub fn bars(&self) -> impl Iterator<Item = (Duration, [u64; 3])> {
+        let start = |index| Duration::from_millis(index * self.width_ms);
+        self.bars.iter().map(move |(index, counts)| (start(index), *counts))
+    }
+}
+
+fn millis(time: Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// The waits before the first retry of a call, those before the second, and so on.
+#[derive(Default)]
+pub struct Waits(pub BTreeMap<usize, Spread>);
+
+pub struct Spread {
+    pub count: u64,
+    pub shortest: Duration,
+    pub longest: Duration,
+    total: Duration,
+    /// The first few.
+    pub samples: Vec<Duration>,
+}
+
+impl Waits {
+    /// `retry` counts from 1.
+    pub fn add(&mut self, retry: usize, wait: Duration) {
+        if !(1..=RETRIES).contains(&retry) {
+            return;
+        }
+        let spread = self.0.entry(retry).or_insert_with(|| Spread {
+            count: 0,
+            shortest: wait,
+            longest: wait,
+            total: Duration::ZERO,
+            samples: Vec::new(),
+        });
+        spread.count += 1;
+        spread.shortest = spread.shortest.min(wait);
+        spread.longest = spread.longest.max(wait);
+        spread.total = spread.total.saturating_add(wait);
+        if spread.samples.len() < SAMPLES {
+            spread.samples.push(wait);
+        }
+    }
+}
+
+impl Spread {
+    pub fn mean(&self) -> Duration {
+        Duration::from_nanos_u128(self.total.as_nanos() / u128::from(self.count))
+    }
+}
