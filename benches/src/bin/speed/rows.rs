@@ -1,0 +1,183 @@
+//! The rows: who takes part in each, and what ours should achieve.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use benches::peers::{Times, backon, by_hand, seatbelt, tower, with_timeout};
+use benches::{Body, Direct};
+use tick::Clock;
+use tokio::runtime::Runtime;
+
+use crate::contender::Role::{Ours, Peer, Reference};
+use crate::contender::Setting::{Healthy, InRun};
+use crate::contender::{Contender, Setting};
+use crate::guards::{ByHand, FromArguments, FromJson, guard};
+use crate::tools::{self, pending_once, ready, work};
+
+/// The contender that is the work alone.
+pub const BARE: &str = "bare";
+const WITH_RETRY: &str = "ours with retry";
+const ONE_THREAD: &str = "ours on one thread";
+
+const TIMES: Times = Times::HEADLINE;
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// At least this many times as fast as the best peer.
+    Faster(f64),
+    /// At most this many times the time of the named contender.
+    Within(f64, &'static str),
+    NoAllocation,
+    /// At most this many bytes added to the bare future.
+    FutureGrowth(usize),
+}
+
+pub struct Row {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub targets: &'static [Target],
+    pub contenders: fn(&Runtime) -> Vec<Contender>,
+}
+
+pub fn all() -> Vec<Row> {
+    use Target::{Faster, FutureGrowth, NoAllocation, Within};
+    let row = |name, title, targets, contenders| Row { name, title, targets, contenders };
+    vec![
+        row(
+            "async",
+            "retry + breaker, async",
+            &[Faster(3.5), NoAllocation, FutureGrowth(96)],
+            |_| retry_and_breaker(Healthy, tools::retry),
+        ),
+        row("blocking", "retry + breaker, sync", &[Faster(4.0)], |_| blocking()),
+        row("timeout-ready", "with `timeout`, ready at once", &[Faster(7.0)], |_| {
+            timeout(tools::timeout_ready, ready)
+        }),
+        row("timeout-pending", "with `timeout`, one `Pending`", &[Faster(1.25)], |_| {
+            timeout(tools::timeout_pending, pending_once)
+        }),
+        row(
+            "threads",
+            "two threads on one breaker",
+            &[Faster(10.0), Within(1.2, ONE_THREAD)],
+            |_| {
+                let all = retry_and_breaker(Healthy, tools::retry).into_iter();
+                let alone = Contender::new(ONE_THREAD, Reference, Healthy, Direct(tools::retry));
+                all.map(|contender| contender.on_threads(2)).chain([alone]).collect()
+            },
+        ),
+        row("refusal", "refusal by an open breaker", &[Faster(1.0), NoAllocation], refusal),
+        // Two timings of the same code differ by a few percent.
+        row("table", "a policy table + breaker", &[Within(1.05, WITH_RETRY)], |_| {
+            let mut all = retry_and_breaker(Healthy, tools::table);
+            all.push(Contender::new(WITH_RETRY, Reference, Healthy, Direct(tools::retry)));
+            all
+        }),
+        row("in-run", "retry + breaker, in a `Run`", &[], |_| {
+            retry_and_breaker(InRun, tools::retry)
+        }),
+        row("headline", "retry + breaker + loop guard", &[], |_| headline(Healthy)),
+        row("headline-run", "retry + breaker + loop guard, in a `Run`", &[], |_| headline(InRun)),
+        row("guard", "loop guard, 32 bytes and a number", &[Faster(3.0), NoAllocation], |_| {
+            loop_guard(Healthy, 32)
+        }),
+        row("guard-run", "the same, in a `Run`", &[Faster(3.0), NoAllocation], |_| {
+            loop_guard(InRun, 32)
+        }),
+        row("size-10kB", "loop guard, 10 kB", &[NoAllocation], |_| loop_guard(InRun, 10_000)),
+        row("size-100kB", "loop guard, 100 kB", &[NoAllocation], |_| loop_guard(InRun, 100_000)),
+        row("size-1MB", "loop guard, 1 MB", &[NoAllocation], |_| loop_guard(InRun, 1_000_000)),
+        row("size-10MB", "loop guard, 10 MB", &[NoAllocation], |_| loop_guard(InRun, 10_000_000)),
+    ]
+}
+
+fn retry_and_breaker(setting: Setting, ours: impl Body) -> Vec<Contender> {
+    let clock = Clock::new_tokio();
+    vec![
+        Contender::new("ours", Ours, setting, Direct(ours)),
+        Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(TIMES, ready)),
+        Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(TIMES, ready)),
+        Contender::new("seatbelt", Peer, Healthy, seatbelt::plain(TIMES, &clock, ready)),
+        Contender::new("tower-resilience", Peer, Healthy, tower::plain(TIMES, ready)),
+        Contender::new("hand-written", Reference, Healthy, by_hand::new(TIMES, ready)),
+        Contender::new(BARE, Reference, Healthy, Direct(ready)),
+    ]
+}
+
+fn blocking() -> Vec<Contender> {
+    vec![
+        Contender::blocking("ours", Ours, tools::blocking),
+        Contender::blocking("backon+failsafe", Peer, backon::blocking_with_failsafe(TIMES, work)),
+        Contender::blocking("backon+recloser", Peer, backon::blocking_with_recloser(TIMES, work)),
+        Contender::blocking("hand-written", Reference, by_hand::blocking(TIMES, work)),
+        Contender::blocking(BARE, Reference, work),
+    ]
+}
+
+fn timeout(ours: impl Body, body: impl Body + Copy) -> Vec<Contender> {
+    let timed = || with_timeout(TIMEOUT, body);
+    let seatbelt = seatbelt::with_timeout(TIMES, &Clock::new_tokio(), TIMEOUT, body);
+    vec![
+        Contender::new("ours", Ours, Healthy, Direct(ours)),
+        Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(TIMES, timed())),
+        Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(TIMES, timed())),
+        Contender::new("seatbelt", Peer, Healthy, seatbelt),
+        Contender::new(
+            "tower-resilience",
+            Peer,
+            Healthy,
+            tower::with_timeout(TIMES, TIMEOUT, body),
+        ),
+        Contender::new("hand-written", Reference, Healthy, by_hand::new(TIMES, timed())),
+        Contender::new(BARE, Reference, Healthy, Direct(body)),
+    ]
+}
+
+fn refusal(runtime: &Runtime) -> Vec<Contender> {
+    let times = Times {
+        base: Duration::from_millis(1),
+        cap: Duration::from_millis(10),
+        cool_down: Duration::from_secs(3600),
+    };
+    let clock = Clock::new_tokio();
+    vec![
+        Contender::opened("ours", Ours, runtime, Direct(tools::refusing)),
+        Contender::opened("backon+failsafe", Peer, runtime, backon::with_failsafe(times, ready)),
+        Contender::opened("backon+recloser", Peer, runtime, backon::with_recloser(times, ready)),
+        Contender::opened("seatbelt", Peer, runtime, seatbelt::plain(times, &clock, ready)),
+        Contender::opened("tower-resilience", Peer, runtime, tower::plain(times, ready)),
+        Contender::opened("hand-written", Reference, runtime, by_hand::new(times, ready)),
+    ]
+}
+
+fn headline(setting: Setting) -> Vec<Contender> {
+    let query = text(32);
+    let ours = Direct(move |input| tools::headline(black_box(query), input));
+    let failsafe = guard::<FromJson>(query, backon::with_failsafe(TIMES, ready));
+    let recloser = guard::<FromJson>(query, backon::with_recloser(TIMES, ready));
+    let by_hand = guard::<ByHand>(query, by_hand::new(TIMES, ready));
+    vec![
+        Contender::new("ours", Ours, setting, ours),
+        Contender::new("tool-loop-guard+backon+failsafe", Peer, Healthy, failsafe),
+        Contender::new("tool-loop-guard+backon+recloser", Peer, Healthy, recloser),
+        Contender::new("hand-written", Reference, Healthy, by_hand),
+    ]
+}
+
+fn loop_guard(setting: Setting, bytes: usize) -> Vec<Contender> {
+    let query = text(bytes);
+    let ours = Direct(move |input| tools::guarded(black_box(query), input));
+    let from_arguments = guard::<FromArguments>(query, Direct(ready));
+    let from_json = guard::<FromJson>(query, Direct(ready));
+    vec![
+        Contender::new("ours", Ours, setting, ours),
+        Contender::new("tool-loop-guard", Peer, Healthy, from_arguments),
+        Contender::new("tool-loop-guard given JSON", Peer, Healthy, from_json),
+        Contender::new("hand-written", Reference, Healthy, guard::<ByHand>(query, Direct(ready))),
+    ]
+}
+
+fn text(bytes: usize) -> &'static str {
+    &"how do circuit breakers recover?".repeat(bytes.div_ceil(32)).leak()[..bytes]
+}
