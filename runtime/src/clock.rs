@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+#[cfg(feature = "testing")]
+use crate::testing::hooks::clock_ahead as ahead;
+
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// A moment, small enough for an atomic. It is signed because a paused clock can stand before the
@@ -18,6 +21,10 @@ impl Time {
     pub(crate) const LONG_AGO: Time = Time(i64::MIN);
 
     pub(crate) fn now() -> Time {
+        Time(Time::of_tokio().0.saturating_add(ahead()))
+    }
+
+    pub(crate) fn of_tokio() -> Time {
         let (origin, now) = (*ORIGIN, Instant::now());
         match now.checked_duration_since(origin) {
             Some(after) => Time(nanos(after)),
@@ -31,8 +38,9 @@ impl Time {
     }
 
     pub(crate) fn instant(self) -> Instant {
-        let offset = Duration::from_nanos(self.0.unsigned_abs());
-        if self.0 >= 0 { *ORIGIN + offset } else { ORIGIN.checked_sub(offset).unwrap_or(*ORIGIN) }
+        let nanos = self.0.saturating_sub(ahead());
+        let offset = Duration::from_nanos(nanos.unsigned_abs());
+        if nanos >= 0 { *ORIGIN + offset } else { ORIGIN.checked_sub(offset).unwrap_or(*ORIGIN) }
     }
 }
 
@@ -50,6 +58,12 @@ impl Sub<Duration> for Time {
     fn sub(self, wait: Duration) -> Time {
         Time(self.0.saturating_sub(nanos(wait)))
     }
+}
+
+/// Only a test's sandbox has a clock that is ahead of tokio's.
+#[cfg(not(feature = "testing"))]
+const fn ahead() -> i64 {
+    0
 }
 
 fn nanos(duration: Duration) -> i64 {

@@ -102,18 +102,41 @@ impl<K: Hash + Eq + Copy, T: Forgettable> Entries<K, T> {
 pub(crate) struct Keyed<T> {
     pub(crate) plain: T,
     pub(crate) table: Table<Key, T>,
+    /// The states of each test's sandbox, which sees no others.
+    #[cfg(feature = "testing")]
+    sandboxed: Table<(u64, Option<Key>), T>,
 }
 
 impl<T: Forgettable> Keyed<T> {
     pub(crate) const fn new(plain: T) -> Self {
-        Keyed { plain, table: Table::new() }
+        Keyed {
+            plain,
+            table: Table::new(),
+            #[cfg(feature = "testing")]
+            sandboxed: Table::new(),
+        }
     }
 
     pub(crate) fn get(&self, key: Option<Key>, fresh: impl FnOnce() -> T) -> Held<'_, T> {
+        #[cfg(feature = "testing")]
+        if let Some(sandbox) = crate::testing::hooks::sandbox() {
+            return Held::Keyed(self.sandboxed.get((sandbox, key), fresh));
+        }
         match key {
             None => Held::Plain(&self.plain),
             Some(key) => Held::Keyed(self.table.get(key, fresh)),
         }
+    }
+
+    /// The state of every key.
+    pub(crate) fn of_keys(&self) -> Vec<Arc<T>> {
+        #[cfg(feature = "testing")]
+        if let Some(sandbox) = crate::testing::hooks::sandbox() {
+            let all = self.sandboxed.all().into_iter();
+            let own = all.filter(|((owner, key), _)| *owner == sandbox && key.is_some());
+            return own.map(|(_, state)| state).collect();
+        }
+        self.table.all().into_iter().map(|(_, state)| state).collect()
     }
 }
 

@@ -36,6 +36,8 @@ pub mod policies;
 mod policy;
 mod report;
 mod run;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod tool;
 mod wait;
 

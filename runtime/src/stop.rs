@@ -50,6 +50,12 @@ pub(crate) enum Cause {
     Halted {
         halt: Arc<Halt>,
     },
+    /// The test kit failed an attempt.
+    #[cfg(feature = "testing")]
+    Injected {
+        kind: Kind,
+        retry: bool,
+    },
     /// A mistake in how the call was set up, which only shows at run time.
     Misconfigured {
         why: Arc<str>,
@@ -86,6 +92,8 @@ impl Stop {
             Cause::Cancelled => Kind::Cancelled,
             Cause::Budget { .. } | Cause::UnknownPrice => Kind::BudgetExhausted,
             Cause::Halted { .. } => Kind::Halted,
+            #[cfg(feature = "testing")]
+            Cause::Injected { kind, .. } => kind,
             Cause::Misconfigured { .. } => Kind::ExecutionError,
         }
     }
@@ -193,6 +201,8 @@ impl fmt::Display for Stop {
                 "The run has no price for `{tool}`, so its cost cannot be counted. \
                  Tell the user to set one."
             ),
+            #[cfg(feature = "testing")]
+            Cause::Injected { kind, .. } => write!(f, "`{tool}` failed with an injected `{kind}`."),
             Cause::Misconfigured { why } => write!(
                 f,
                 "`{tool}` was not called because it is set up wrongly. Tell the user: {why}."
@@ -222,7 +232,12 @@ impl std::error::Error for Stop {}
 
 impl Classify for Stop {
     fn classify(&self) -> Fault {
-        Fault::new(self.kind()).with_retry_after(self.retry_after.unwrap_or_default())
+        let fault = Fault::new(self.kind()).with_retry_after(self.retry_after.unwrap_or_default());
+        match self.cause {
+            #[cfg(feature = "testing")]
+            Cause::Injected { retry: false, .. } => fault.without_retry(),
+            _ => fault,
+        }
     }
 }
 

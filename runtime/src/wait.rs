@@ -27,6 +27,15 @@ thread_local! {
 
 impl Timers {
     pub(crate) async fn sleep_until(self, time: Time) {
+        #[cfg(feature = "testing")]
+        if self == Timers::Thread {
+            crate::testing::hooks::skip_to(time);
+        }
+        self.expire_at(time).await;
+    }
+
+    /// Like `sleep_until`, for a limit on some other wait. A virtual clock does not skip to it.
+    pub(crate) async fn expire_at(self, time: Time) {
         if time == Time::NEVER {
             return std::future::pending().await;
         }

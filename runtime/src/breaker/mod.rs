@@ -73,7 +73,7 @@ impl Breaker {
     /// Closes the breaker, for every key, and forgets its failures and any server's hint.
     pub fn reset(&self) {
         self.circuit(None).reset();
-        for (_, health) in self.health.table.all() {
+        for health in self.health.of_keys() {
             Circuit { breaker: self, health: Held::Keyed(health) }.reset();
         }
     }
@@ -167,7 +167,7 @@ impl<'a> Circuit<'a> {
 
     /// Whether the whole breaker, and so each of its circuits, is forced open.
     fn is_forced(&self) -> bool {
-        self.breaker.plain().is_forced()
+        self.breaker.health.get(None, Health::new).is_forced()
     }
 
     fn announce(&self, tool: Option<&Name>, change: Change) {

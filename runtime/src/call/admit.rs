@@ -69,6 +69,10 @@ impl<'a> State<'a> {
 
     fn enter(&mut self, frame: &mut Frame) -> Result<(), Stop> {
         self.entered = true;
+        #[cfg(feature = "testing")]
+        if let Some(why) = crate::testing::hooks::mistake() {
+            return Err(self.stop(Cause::Misconfigured { why }));
+        }
         let outer = Frame::current();
         if outer.has(frame::STABLE_KEY) && !frame.has(frame::STABLE_KEY) {
             Frame::update(|outer| outer.ordinal += 1);
@@ -170,7 +174,7 @@ impl<'a> State<'a> {
 
     /// Waits in a queue, but not past the deadline.
     fn queue(&self, served: impl Future<Output = Woke<'a>> + Send + Sync + 'a) -> Wait<'a> {
-        let late = self.spec.timers().sleep_until(self.limit_on_call());
+        let late = self.spec.timers().expire_at(self.limit_on_call());
         self.unless_interrupted(race(served, async {
             late.await;
             Woke::NoRoom

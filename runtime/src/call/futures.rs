@@ -108,7 +108,14 @@ impl<'a> Call<'a> {
         timer: &mut Timer,
         cx: &mut Context<'_>,
     ) -> Poll<Ended<F::Output, S>> {
-        if let Poll::Ready(result) = self.within(|| body.poll(cx)) {
+        #[cfg(feature = "testing")]
+        let held_up = match self.poll_injected(cx).map(|stop| stop.and_then(S::accept)) {
+            Poll::Ready(Some(stop)) => return Poll::Ready(Err(Failure::Stopped(stop))),
+            poll => poll.is_pending(),
+        };
+        #[cfg(not(feature = "testing"))]
+        let held_up = false;
+        if !held_up && let Poll::Ready(result) = self.within(|| body.poll(cx)) {
             return Poll::Ready(result.into_result().map_err(Failure::Own));
         }
         if self.state.is_none() && self.spec.timeout_ms == 0 {

@@ -25,6 +25,8 @@ pub(crate) mod failure;
 pub(crate) mod futures;
 mod hedge;
 pub(crate) mod hook;
+#[cfg(feature = "testing")]
+mod inject;
 #[cfg(feature = "plan")]
 mod plan;
 mod recover;
@@ -162,10 +164,14 @@ impl<'a> Call<'a> {
 
     /// Runs a sync attempt that was admitted.
     #[inline]
-    pub fn attempt_blocking<S, R: ToolResult>(
+    pub fn attempt_blocking<S: Stops, R: ToolResult>(
         &mut self,
         body: impl FnOnce() -> R,
     ) -> Result<R::Ok, Failure<R::Err, S>> {
+        #[cfg(feature = "testing")]
+        if let Some(stop) = self.injected_blocking().and_then(S::accept) {
+            return Err(Failure::Stopped(stop));
+        }
         self.within(body).into_result().map_err(Failure::Own)
     }
 
@@ -273,6 +279,10 @@ impl<'a> Call<'a> {
     /// Whether the call has no state, and nothing around it calls for one.
     #[inline]
     fn is_plain(&self, outer: &Frame, traced_at: Level) -> bool {
+        #[cfg(feature = "testing")]
+        if crate::testing::hooks::is_faulty() {
+            return false;
+        }
         self.state.is_none()
             && self.spec.settings.deadline.is_none()
             && !outer.has(frame::IN_RUN | frame::STABLE_KEY)

@@ -29,6 +29,8 @@ impl Origin {
     pub(super) fn of(stop: &Stop) -> Origin {
         match stop.cause() {
             Cause::TimedOut { .. } => Origin::Attempt,
+            #[cfg(feature = "testing")]
+            Cause::Injected { .. } => Origin::Attempt,
             Cause::CircuitOpen | Cause::AllModelsOut => Origin::Breaker,
             _ => Origin::Refusal,
         }

@@ -56,6 +56,8 @@ pub(super) struct State<'a> {
     /// For a plan's step, what was decided about `last`.
     #[cfg(feature = "plan")]
     pub(super) verdict: Option<crate::engine::Verdict>,
+    #[cfg(feature = "testing")]
+    pub(super) injected: Vec<super::inject::Injected>,
     pub(super) report: Reporter,
 }
 
@@ -102,6 +104,8 @@ impl<'a> State<'a> {
             last: None,
             #[cfg(feature = "plan")]
             verdict: None,
+            #[cfg(feature = "testing")]
+            injected: Vec::new(),
         }
     }
 
@@ -171,6 +175,8 @@ impl<'a> State<'a> {
         self.has_turn = false;
         self.waited = Duration::ZERO;
         self.report.attempts += 1;
+        #[cfg(feature = "testing")]
+        self.inject();
         *frame = Frame {
             limit: self.limit_on_call(),
             key: frame.key,

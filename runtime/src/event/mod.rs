@@ -35,6 +35,8 @@ pub(crate) fn deliver(mut event: Event, observers: &[Queue]) {
     metrics::record(&event);
     if !observers.is_empty() || hooks::active() {
         event.time = SystemTime::now();
+        #[cfg(feature = "testing")]
+        crate::testing::hooks::record(&event);
         observer::push(&event, observers);
     }
 }

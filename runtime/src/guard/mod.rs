@@ -162,7 +162,7 @@ fn current(spec: &Spec) -> Option<Shared> {
     if let Some(history) = run::with_current(|run| Arc::clone(run.history())) {
         return Some(history);
     }
-    let Some(id) = task::try_id() else { return THREAD.try_with(Arc::clone).ok() };
+    let Some(id) = task::try_id() else { return of_thread() };
     let known = LAST_TASK.try_with(|last| {
         last.borrow().as_ref().filter(|(task, _)| *task == id).map(|(_, known)| Arc::clone(known))
     });
@@ -174,11 +174,19 @@ fn current(spec: &Spec) -> Option<Shared> {
     })
 }
 
+#[inline]
+fn of_thread() -> Option<Shared> {
+    #[cfg(feature = "testing")]
+    if let Some(history) = crate::testing::hooks::thread_history() {
+        return Some(history);
+    }
+    THREAD.try_with(Arc::clone).ok()
+}
+
 /// An unguarded `write` succeeded.
 pub(crate) fn progress() {
-    let history = run::with_current(|run| Arc::clone(run.history())).or_else(|| {
-        task::try_id().map_or_else(|| THREAD.try_with(Arc::clone).ok(), |id| TASKS.find(id))
-    });
+    let history = run::with_current(|run| Arc::clone(run.history()))
+        .or_else(|| task::try_id().map_or_else(of_thread, |id| TASKS.find(id)));
     if let Some(history) = history {
         history.lock().progress();
     }

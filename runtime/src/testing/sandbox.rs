@@ -1,0 +1,188 @@
+//! One test's own state, clock, faults and events.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+use resilient_tools_policies::nearest;
+
+use super::faults::{Effect, cannot_fail};
+use super::world::{Entered, World};
+use crate::clock::Time;
+use crate::{Event, Fault, What};
+
+/// Until it is dropped, the calls on this thread have fresh breakers, limits and loop history that
+/// no other test sees, and sync tools wait on a virtual clock.
+///
+/// Under `#[tokio::test]` every task is on the test's thread. Other threads, and the tasks of a
+/// multi-thread runtime, join through [`follow_thread`](Sandbox::follow_thread) and
+/// [`follow`](Sandbox::follow).
+///
+/// A tool is named as in events; `"*"` is every tool. An injected fault takes the place of the body
+/// as a [`Stop`](crate::Stop) of that kind, and counts as the attempt's own failure.
+///
+/// # Panics
+///
+/// When it is dropped, if a fault or a delay could not be injected: no attempt of a tool with that
+/// name followed, or the tool is `unstoppable`. The test would otherwise pass for the wrong reason.
+#[must_use = "the sandbox ends when it is dropped"]
+pub struct Sandbox {
+    entered: Entered,
+    started: Time,
+}
+
+impl Sandbox {
+    /// Puts this thread in a new sandbox.
+    #[allow(clippy::new_without_default, reason = "making one changes what this thread's calls do")]
+    pub fn new() -> Sandbox {
+        let entered = World::new().enter();
+        Sandbox { entered, started: Time::now() }
+    }
+
+    /// Keeps a future in the current sandbox, if there is one, wherever it is polled:
+    /// `tokio::spawn(Sandbox::follow(work))`.
+    pub fn follow<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
+        Following { world: World::current(), future: Some(future.into_future()) }
+    }
+
+    /// The same for a closure: `thread::spawn(Sandbox::follow_thread(work))`.
+    pub fn follow_thread<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+        let world = World::current();
+        move || {
+            let _entered = world.as_ref().map(World::enter);
+            work()
+        }
+    }
+
+    /// Fails the tool's next attempts with a [`Kind`](crate::Kind), or a [`Fault`] with a hint.
+    /// Further such orders for the tool take their turn after this one.
+    pub fn fail_next(&self, tool: &str, attempts: u32, fault: impl Into<Fault>) {
+        self.add(tool, Effect::FailNext { left: attempts, fault: fault.into() });
+    }
+
+    /// Fails this share of the tool's attempts. The same seed fails the same ones.
+    ///
+    /// # Panics
+    ///
+    /// If `rate` is not from 0 to 1.
+    #[track_caller]
+    pub fn fail_at_rate(&self, tool: &str, rate: f64, fault: impl Into<Fault>, seed: u64) {
+        assert!(
+            (0.0..=1.0).contains(&rate),
+            "a rate is from 0 to 1, as in 0.3, but this is {rate}"
+        );
+        self.add(tool, Effect::at_rate(rate, fault.into(), seed));
+    }
+
+    /// Makes each attempt of the tool take this much longer, inside its `timeout`.
+    pub fn delay(&self, tool: &str, latency: Duration) {
+        self.add(tool, Effect::Delay(latency));
+    }
+
+    /// Ends the faults and delays that were ordered under this name, or with `"*"` all of them.
+    pub fn heal(&self, tool: &str) {
+        self.world().faults.lock().heal(tool);
+    }
+
+    /// Moves the sandbox's clock on, as for a breaker's cool-down. Timers of tokio's that are
+    /// already running are not brought forward.
+    pub fn advance(&self, by: Duration) {
+        let later = |ahead| Some((Time(ahead) + by).0);
+        let _ = self.world().ahead.fetch_update(Ordering::Relaxed, Ordering::Relaxed, later);
+    }
+
+    /// The sandbox's age by its own clock: the waits that were skipped, and the time that tokio's
+    /// clock has run.
+    #[must_use]
+    pub fn elapsed(&self) -> Duration {
+        let _entered = self.world().enter();
+        Time::now().since(self.started)
+    }
+
+    /// Every event so far, in order, whether in a run or not.
+    #[must_use]
+    pub fn events(&self) -> Vec<Event> {
+        self.world().events.lock().clone()
+    }
+
+    /// How many attempts of the tool have started, those with an injected fault included.
+    #[must_use]
+    pub fn attempts(&self, tool: &str) -> u32 {
+        let attempts = self.world().attempts.lock();
+        attempts.iter().filter(|(name, _)| names(tool, name)).map(|(_, count)| count).sum()
+    }
+
+    /// The wait before each of the tool's retries.
+    #[must_use]
+    pub fn waits(&self, tool: &str) -> Vec<Duration> {
+        let events = self.world().events.lock();
+        let own = events.iter().filter(|event| event.tool().is_some_and(|name| names(tool, name)));
+        own.filter(|event| *event.what() == What::Recovering).filter_map(Event::wait).collect()
+    }
+
+    fn add(&self, tool: &str, effect: Effect) {
+        self.world().faults.lock().add(tool, effect);
+    }
+
+    fn world(&self) -> &Arc<World> {
+        &self.entered.world
+    }
+}
+
+fn names(pattern: &str, tool: &str) -> bool {
+    pattern == super::faults::ANY_TOOL || pattern == tool
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let (faults, called) = (self.world().faults.lock(), self.world().attempts.lock());
+        let unreached = faults.unreached().map(|tool| {
+            let others = called.keys().map(String::as_str).filter(|name| *name != tool);
+            let fix = match nearest(tool, others) {
+                Some(name) => format!("did you mean `{name}`?"),
+                None => "check its name, and that its task or thread follows the sandbox".into(),
+            };
+            format!("nothing was injected into `{tool}`, because no attempt of it followed; {fix}")
+        });
+        let missed: Vec<_> =
+            unreached.chain(faults.unstoppable.iter().map(|tool| cannot_fail(tool))).collect();
+        assert!(missed.is_empty() || std::thread::panicking(), "{}", missed.join("\n"));
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox").field("elapsed", &self.elapsed()).finish_non_exhaustive()
+    }
+}
+
+pin_project! {
+    /// A future that is polled, and dropped, in a sandbox.
+    struct Following<F> {
+        world: Option<Arc<World>>,
+        #[pin]
+        future: Option<F>,
+    }
+
+    impl<F> PinnedDrop for Following<F> {
+        fn drop(this: Pin<&mut Self>) {
+            let mut this = this.project();
+            let _entered = this.world.as_ref().map(World::enter);
+            this.future.set(None);
+        }
+    }
+}
+
+impl<F: Future> Future for Following<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let _entered = this.world.as_ref().map(World::enter);
+        this.future.as_pin_mut().expect("the future is taken only on drop").poll(cx)
+    }
+}
