@@ -149,7 +149,7 @@ fn print(source: &Source, rows: &[Row<'_>], worst: WorstCase) -> io::Result<()> 
     }
 
     let scope = if source.table.facts().switches { ", for each model" } else { "" };
-    writeln!(out, "\n{BOLD}Worst case of one call{scope}{BOLD:#}")?;
+    writeln!(out, "\n{BOLD}Worst case{scope}{BOLD:#}: one call whose faults use up every row")?;
     writeln!(out, "  attempts  {}", worst.attempts)?;
     write!(out, "  waiting   {}", Time(worst.waiting))?;
     if worst.waiting_on_hints > worst.waiting {

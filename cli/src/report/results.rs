@@ -37,11 +37,13 @@ fn totals(Digest { events, period, runs, .. }: &Digest) -> Vec<String> {
         let outcomes: Vec<_> =
             runs.outcomes.iter().map(|(name, n)| format!("{n} {name}")).collect();
         lines.push(format!("{}: {}.", count(runs.total(), "run"), outcomes.join(", ")));
+    }
+    if let Some(cost) = runs.cost {
         let unpriced = match runs.unpriced {
             0 => String::new(),
             runs => format!(", and tokens without a price in {}", count(runs, "run")),
         };
-        lines.push(format!("Cost of the top-level runs that ended: {}{unpriced}.", runs.cost));
+        lines.push(format!("Cost of the top-level runs that ended: {cost}{unpriced}."));
     }
     lines
 }
@@ -179,12 +181,7 @@ pub fn page(name: &str, digest: &Digest, listing: &Listing) -> anyhow::Result<Pa
         });
     }
     if !digest.waits.0.is_empty() {
-        page.chart(Chart {
-            name: "waits",
-            title: "Waits before each retry",
-            note: "The dots are the first few waits, and the band is the range of all.".to_owned(),
-            svg: charts::waits(&[("all tools", &digest.waits)])?,
-        });
+        page.chart(charts::waits(&[("all tools", &digest.waits)])?);
     }
     if !digest.runs.by_steps.is_empty() {
         let share = |(steps, &(good, all)): (&u64, &(u64, u64))| (*steps, good as f64 / all as f64);

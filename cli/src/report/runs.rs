@@ -64,8 +64,8 @@ pub struct Runs {
     ended: [HashSet<u64>; 2],
     /// How many runs had each outcome.
     pub outcomes: BTreeMap<&'static str, u64>,
-    /// The cost of runs without a parent, as far as it is known.
-    pub cost: Cost,
+    /// The cost of runs without a parent, as far as it is known, if any has ended.
+    pub cost: Option<Cost>,
     /// Those of them that had tokens without a price.
     pub unpriced: u64,
     /// Runs that started while there was no room to follow them.
@@ -136,7 +136,7 @@ impl Runs {
         *self.outcomes.entry(summary.status().name()).or_default() += 1;
         // A parent's ledger includes its children's.
         if event.parent().is_none() {
-            self.cost += summary.ledger().known_cost();
+            *self.cost.get_or_insert_default() += summary.ledger().known_cost();
             self.unpriced += u64::from(summary.cost().is_none());
         }
         if summary.steps() <= MOST_STEPS {

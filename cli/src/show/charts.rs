@@ -83,7 +83,7 @@ pub fn timeline(
 }
 
 /// A dot for each sampled wait, over the range of all the waits before that retry.
-pub fn waits(series: &[(&str, &Waits)]) -> anyhow::Result<String> {
+pub fn waits(series: &[(&str, &Waits)]) -> anyhow::Result<Chart> {
     let all = || series.iter().flat_map(|(_, waits)| &waits.0);
     let retries = all().map(|(retry, _)| *retry).max().unwrap_or(1);
     let longest = all().map(|(_, spread)| spread.longest.as_secs_f64()).fold(0.001, f64::max);
@@ -91,7 +91,7 @@ pub fn waits(series: &[(&str, &Waits)]) -> anyhow::Result<String> {
     let y = |wait: Duration| wait.as_secs_f64() / seconds;
     let lane = 0.8 / series.len() as f64;
 
-    with_keys(series.iter().map(|(name, _)| *name), |area| {
+    let svg = with_keys(series.iter().map(|(name, _)| *name), |area| {
         let axes = Axes { x: "retry", y: &format!("wait ({unit})"), y_marks: 8 };
         let range = whole_numbers(0.5..retries as f64 + 0.5);
         let mut plot = axes.draw(area, 0, range, longest / seconds * 1.06)?;
@@ -107,7 +107,9 @@ pub fn waits(series: &[(&str, &Waits)]) -> anyhow::Result<String> {
             }
         }
         Ok(())
-    })
+    })?;
+    let note = "The dots are a sample of the waits, and the band is the range of all.".to_owned();
+    Ok(Chart { name: "waits", title: "Waits before each retry", note, svg })
 }
 
 /// The share that succeeded, from 0 to 1, at each number of steps.

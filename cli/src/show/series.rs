@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
 /// The most bars in a timeline.
 const BARS: u64 = 160;
 /// The retries of a call whose waits are kept.
@@ -32,6 +35,13 @@ impl Timeline {
     pub fn add(&mut self, at: Duration, mark: Mark) {
         self.bars.entry(millis(at) / self.width_ms).or_default()[mark as usize] += 1;
         while self.span() >= BARS {
+            self.widen(self.width() * 2);
+        }
+    }
+
+    /// Joins bars in pairs until they are at least this wide.
+    pub fn widen(&mut self, width: Duration) {
+        while self.width() < width {
             self.width_ms *= 2;
             for (index, counts) in std::mem::take(&mut self.bars) {
                 let merged = self.bars.entry(index / 2).or_default();
@@ -69,8 +79,9 @@ pub struct Spread {
     pub shortest: Duration,
     pub longest: Duration,
     total: Duration,
-    /// The first few.
+    /// A fair sample. The first few would not be one, since short waits end first.
     pub samples: Vec<Duration>,
+    random: Xoshiro256PlusPlus,
 }
 
 impl Waits {
@@ -85,13 +96,17 @@ impl Waits {
             longest: wait,
             total: Duration::ZERO,
             samples: Vec::new(),
+            random: Xoshiro256PlusPlus::seed_from_u64(retry as u64),
         });
         spread.count += 1;
         spread.shortest = spread.shortest.min(wait);
         spread.longest = spread.longest.max(wait);
         spread.total = spread.total.saturating_add(wait);
+        let place = spread.random.random_range(0..spread.count);
         if spread.samples.len() < SAMPLES {
-            spread.samples.push(wait);
+            spread.samples.insert(place as usize, wait);
+        } else if place < SAMPLES as u64 {
+            spread.samples[place as usize] = wait;
         }
     }
 }

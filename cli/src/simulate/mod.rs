@@ -67,6 +67,9 @@ pub fn run(args: &Args, json: bool) -> anyhow::Result<Exit> {
         policies.push((&*source.name, world::simulate(source, scenario, &bar)?));
     }
     drop(bar);
+    // The panels share a scale, so their bars must be equally wide.
+    let widest = policies.iter().map(|(_, tally)| tally.timeline.width()).max().unwrap_or_default();
+    policies.iter_mut().for_each(|(_, tally)| tally.timeline.widen(widest));
 
     let results = Results { scenario, policies };
     args.files.write(|| results.page())?;

@@ -124,16 +124,9 @@ impl Results<'_> {
         });
 
         let waits: Vec<_> = self.policies.iter().map(|(name, t)| (*name, &t.waits)).collect();
-        let note = match waits.iter().all(|(_, waits)| waits.0.is_empty()) {
-            true => "No call was retried.",
-            false => "The dots are the first few waits, and the band is the range of all.",
-        };
-        page.chart(Chart {
-            name: "waits",
-            title: "Waits before each retry",
-            note: note.to_owned(),
-            svg: charts::waits(&waits)?,
-        });
+        if waits.iter().any(|(_, waits)| !waits.0.is_empty()) {
+            page.chart(charts::waits(&waits)?);
+        }
 
         let measured = self.scenario.steps > 1;
         let curve = |tally: &Tally| match measured {
