@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::digest::Digest;
 use super::listing::Listing;
-use super::runs::{COLUMNS, MOST_OPEN, MOST_STEPS};
+use super::runs::{COLUMNS, MOST_OPEN};
 use super::tools::{MOST_TOOLS, Tool};
 use crate::show::charts::{self, Chart};
 use crate::show::grid::{Align, Grid};
@@ -145,19 +145,23 @@ pub fn json(digest: &Digest) -> Value {
     };
     let damage =
         digest.damage.iter().map(|(line, problem)| json!({ "line": line, "problem": problem }));
-    json!({
+    let chances = digest.runs.success_by_steps().into_iter().skip(1);
+    let mut all = json!({
         "events": digest.events,
         "from": digest.period.map(|(first, _)| date(first)),
         "to": digest.period.map(|(_, last)| date(last)),
         "outcomes": digest.runs.outcomes,
+        "success_by_steps": Value::from_iter(chances.map(|(_, chance)| chance)),
         "cost": digest.runs.cost,
         "unpriced_runs": digest.runs.unpriced,
         "unfollowed_runs": digest.runs.unfollowed,
         "lost_events": digest.lost,
         "damaged_lines": digest.damaged,
         "damage": Value::from_iter(damage),
-        "tools": Value::from_iter(digest.tools.iter().map(tool)),
-    })
+    });
+    // Set apart because the macro would copy it, and it is the largest part.
+    all["tools"] = digest.tools.iter().map(tool).collect();
+    all
 }
 
 pub fn page(name: &str, digest: &Digest, listing: &Listing) -> anyhow::Result<Page> {
@@ -183,17 +187,15 @@ pub fn page(name: &str, digest: &Digest, listing: &Listing) -> anyhow::Result<Pa
     if !digest.waits.0.is_empty() {
         page.chart(charts::waits(&[("all tools", &digest.waits)])?);
     }
-    if !digest.runs.by_steps.is_empty() {
-        let share = |(steps, &(good, all)): (&u64, &(u64, u64))| (*steps, good as f64 / all as f64);
-        let shares = digest.runs.by_steps.iter().map(share).collect();
+    let chances = digest.runs.success_by_steps();
+    if !chances.is_empty() {
         page.chart(Chart {
             name: "steps",
             title: "Success against task length",
-            note: format!(
-                "Runs of up to {MOST_STEPS} steps, by the steps that they took. \
-                 A run that failed early counts as a short one."
-            ),
-            svg: charts::steps(&[("runs that ended", shares)], "completed")?,
+            note: "The chance that a run gets through so many steps, estimated from the runs \
+                   that came as far (Kaplan-Meier)."
+                .to_owned(),
+            svg: charts::steps(&[("runs that ended", chances)], "runs that get through")?,
         });
     }
 

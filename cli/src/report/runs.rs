@@ -15,7 +15,7 @@ pub const MOST_OPEN: usize = 30_000;
 /// At least so many of the runs that ended last are remembered, since calls may outlast their run.
 const RECENT: usize = 50_000;
 /// The most steps for which runs are counted by length.
-pub const MOST_STEPS: u64 = 200;
+const MOST_STEPS: u64 = 200;
 
 /// Each column's name and alignment, and its width when rows are printed as they come.
 pub const COLUMNS: [(&str, Align, usize); 7] = [
@@ -70,8 +70,8 @@ pub struct Runs {
     pub unpriced: u64,
     /// Runs that started while there was no room to follow them.
     pub unfollowed: u64,
-    /// By steps taken: the runs that completed, and all that ended.
-    pub by_steps: BTreeMap<u64, (u64, u64)>,
+    /// By steps taken: the runs that ended without completing, and all that ended.
+    by_steps: BTreeMap<u64, (u64, u64)>,
 }
 
 impl Runs {
@@ -116,6 +116,23 @@ impl Runs {
         self.outcomes.keys().all(|outcome| *outcome == RunStatus::Completed.name())
     }
 
+    /// The chance of getting through each number of steps, by the Kaplan-Meier estimate.
+    ///
+    /// The plain share of completed runs of each length would rise with length, since a run that
+    /// fails is cut short.
+    pub fn success_by_steps(&self) -> Vec<(u64, f64)> {
+        let mut going: u64 = self.by_steps.values().map(|(_, all)| all).sum();
+        let mut chance = 1.0;
+        let longest = self.by_steps.keys().next_back().map(|steps| MOST_STEPS.min(*steps));
+        let after = |steps| {
+            let (stopped, all) = self.by_steps.get(&steps).copied().unwrap_or_default();
+            chance *= 1.0 - stopped as f64 / going as f64;
+            going -= all;
+            (steps, chance)
+        };
+        longest.into_iter().flat_map(|longest| 0..=longest).map(after).collect()
+    }
+
     fn follow(&mut self, id: &str, event: &Event) -> Option<&mut Open> {
         if self.open.len() >= MOST_OPEN {
             return None;
@@ -139,11 +156,9 @@ impl Runs {
             *self.cost.get_or_insert_default() += summary.ledger().known_cost();
             self.unpriced += u64::from(summary.cost().is_none());
         }
-        if summary.steps() <= MOST_STEPS {
-            let (completed, all) = self.by_steps.entry(summary.steps()).or_default();
-            *completed += u64::from(summary.status() == RunStatus::Completed);
-            *all += 1;
-        }
+        let (stopped, all) = self.by_steps.entry(summary.steps().min(MOST_STEPS + 1)).or_default();
+        *stopped += u64::from(summary.status() != RunStatus::Completed);
+        *all += 1;
         Outcome {
             run: id.to_owned(),
             parent: parent(event),

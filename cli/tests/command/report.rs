@@ -141,6 +141,16 @@ fn a_run_with_no_end_is_unfinished_and_a_late_call_does_not_reopen_one() {
 }
 
 #[test]
+fn success_falls_with_length_although_failed_runs_are_short() {
+    let run = |(status, steps)| {
+        ended("job", None, status, &json!({ "steps": steps, "tiers": {}, "other": "0" }))
+    };
+    let log = [("failed", 1), ("completed", 1), ("failed", 3), ("completed", 4)].map(run).concat();
+    let json = report(log, "--json").json();
+    assert_eq!(json["success_by_steps"], json!([0.75, 0.75, 0.375, 0.375]));
+}
+
+#[test]
 fn what_it_remembers_is_bounded_and_it_says_so() {
     let tools = (0..1_005).map(|n| line("succeeded", json!({ "tool": format!("t{n}") })));
     let runs = (0..30_002).map(|n| line("run_started", json!({ "run": n.to_string() })));
