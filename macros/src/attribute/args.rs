@@ -148,10 +148,14 @@ impl Args {
         let value = match usage[name.len()..].chars().next() {
             None if input.is_empty() || input.peek(Token![,]) => Ok(Value::Taken),
             None => return Err(misuse(input.span(), "takes no value")),
-            Some('(') => Ok(list(input, usage.contains('='))
-                .ok()
-                .flatten()
-                .ok_or_else(|| misuse(span, "takes a list in parentheses"))?),
+            Some('(') => {
+                let pairs = usage.contains('=');
+                let cause = match pairs {
+                    true => "takes a name, `=` and a value, in parentheses",
+                    false => "takes one or more names of arguments, in parentheses",
+                };
+                Ok(list(input, pairs).ok().flatten().ok_or_else(|| misuse(span, cause))?)
+            }
             Some(_) => {
                 let value = input.parse::<Token![=]>().and_then(|_| input.parse::<Expr>());
                 let value = value.map_err(|_| misuse(span, "needs a value"))?;
@@ -187,6 +191,7 @@ impl Args {
             (_, _, Some(text)) if Options::NAMES.contains(&name) => {
                 self.options.set(name, &text).map_err(|finding| syn::Error::new(span, finding))?;
             }
+            ("retry", Expr::Call(_), _) => return Err(misuse(span, "takes its rule in quotes")),
             (_, Expr::Binary(_), _) if SHAREABLE.contains(&name) => {
                 return Err(misuse(span, "takes its rule in quotes"));
             }

@@ -116,7 +116,8 @@ fn check_options(args: &Args, function: &Function, mistakes: &mut Mistakes) {
     for (option, needs) in
         NEEDS.iter().filter(|(option, needs)| args.has(option) && !args.has_any(needs))
     {
-        let fix = format!("add `{}`, or remove it", needs.join("` or `"));
+        let one_of = if needs.len() > 1 { "one of " } else { "" };
+        let fix = format!("remove it, or add {one_of}`{}`", needs.join("`, `"));
         blame(option, format!("`{option}` has no effect here"), &fix);
     }
     if args.has("policy") {

@@ -101,9 +101,27 @@ impl Function {
         }
     }
 
+    /// Whether the return type is called `Result`. Any other name may or may not be an alias.
+    pub fn names_result(&self) -> bool {
+        let Some(Type::Path(named)) = &self.result else { return false };
+        named.path.segments.last().is_some_and(|last| last.ident == "Result")
+    }
+
     /// Where to point at the return type.
     pub fn result_span(&self) -> Span {
-        self.result.as_ref().map_or(self.signature.ident.span(), Spanned::span)
+        self.result.as_ref().map_or(self.signature.ident.span(), name_span)
+    }
+
+    /// Where to point at the error type: at the `E` of `Result<T, E>`, or else at the alias.
+    pub fn error_span(&self) -> Span {
+        if let Some(Type::Path(named)) = &self.result
+            && let Some(last) = named.path.segments.last()
+            && let PathArguments::AngleBracketed(generics) = &last.arguments
+            && let Some(GenericArgument::Type(error)) = generics.args.get(1)
+        {
+            return name_span(error);
+        }
+        self.result_span()
     }
 }
 
@@ -153,6 +171,14 @@ impl Parameter {
         let mut pattern = self.pattern.clone();
         PlainBindings.visit_pat_mut(&mut pattern);
         pattern
+    }
+}
+
+/// A span holds one token, so of `io::Result<T>` it takes the most telling: `Result`.
+fn name_span(ty: &Type) -> Span {
+    match ungroup(ty) {
+        Type::Path(named) => named.path.segments.last().map_or(ty.span(), |last| last.ident.span()),
+        _ => ty.span(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use crate::Stop;
+use crate::{Fault, Stop};
 
 /// Why there is no `Ok` yet. `S` is [`Stop`], or `Infallible` for an `unstoppable` tool.
 pub enum Failure<E, S = Stop> {
@@ -80,28 +80,41 @@ impl<E: From<Stop>> FromStop for E {
     }
 }
 
-/// A `Result`, under whatever alias.
+/// What a `classify` function returns.
+#[diagnostic::on_unimplemented(
+    message = "this function returns `{Self}`, but `classify` needs a `Fault` or a `Kind`",
+    label = "expected `fn(&E) -> Fault`",
+    note = "say what went wrong, such as `Kind::Network`; the policy decides whether to retry it"
+)]
+pub trait IntoFault {
+    /// The fault.
+    fn into_fault(self) -> Fault;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Into<Fault>> IntoFault for T {
+    #[inline]
+    fn into_fault(self) -> Fault {
+        self.into()
+    }
+}
+
+/// A tool's return type: a `Result`, under whatever alias. It has no associated types, because each
+/// use of one would repeat the error.
 #[diagnostic::on_unimplemented(
     message = "a `#[resilient]` function must return a `Result`, not `{Self}`",
     label = "there is no error here to recover from",
     note = "return `Result<{Self}, E>`"
 )]
-pub trait ToolResult {
-    /// The value.
-    type Ok;
-    /// The error.
-    type Err;
+pub trait Declared<T, E> {
     /// Itself.
-    fn into_result(self) -> Result<Self::Ok, Self::Err>;
+    fn into_result(self) -> Result<T, E>;
     /// Itself.
-    fn from_result(result: Result<Self::Ok, Self::Err>) -> Self;
+    fn from_result(result: Result<T, E>) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T, E> ToolResult for Result<T, E> {
-    type Ok = T;
-    type Err = E;
-
+impl<T, E> Declared<T, E> for Result<T, E> {
     #[inline]
     fn into_result(self) -> Self {
         self
@@ -110,5 +123,25 @@ impl<T, E> ToolResult for Result<T, E> {
     #[inline]
     fn from_result(result: Self) -> Self {
         result
+    }
+}
+
+/// Names the two halves of what an attempt gives.
+pub trait ToolResult {
+    /// The value.
+    type Ok;
+    /// The error.
+    type Err;
+    /// Itself.
+    fn into_result(self) -> Result<Self::Ok, Self::Err>;
+}
+
+impl<T, E> ToolResult for Result<T, E> {
+    type Ok = T;
+    type Err = E;
+
+    #[inline]
+    fn into_result(self) -> Self {
+        self
     }
 }

@@ -17,55 +17,45 @@ use crate::frame::Place;
     message = "this function returns `{Self}`, but the option needs `{T}`",
     label = "expected `{T}`, or a future of it"
 )]
-pub trait Hook<T, C, When> {
-    /// The future to await if the hook is async.
-    type Later: Future<Output = (T, C)>;
-
+pub trait Hook<T, C, Later> {
     /// The value, or else a future of it that runs in `place`.
-    fn split(self, carried: C, place: Option<Place>) -> Result<(T, C), Self::Later>;
+    fn split(self, carried: C, place: Option<Place>) -> Result<(T, C), Later>;
 }
 
-/// Marks a sync hook.
-pub enum Now {}
-/// Marks an async hook.
-pub enum Later {}
-
 #[diagnostic::do_not_recommend]
-impl<T, C> Hook<T, C, Now> for T {
-    type Later = Pending<(T, C)>;
-
+impl<T, C> Hook<T, C, Pending<(T, C)>> for T {
     #[inline]
-    fn split(self, carried: C, _: Option<Place>) -> Result<(T, C), Self::Later> {
+    fn split(self, carried: C, _: Option<Place>) -> Result<(T, C), Pending<(T, C)>> {
         Ok((self, carried))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<F: Future, C> Hook<F::Output, C, Later> for F {
-    type Later = Carrying<F, C>;
-
-    fn split(self, carried: C, place: Option<Place>) -> Result<(F::Output, C), Self::Later> {
-        Err(Carrying { future: self, carried: Some(carried), place })
+impl<T, C, F: Future<Output = T>> Hook<T, C, Carrying<F, T, C>> for F {
+    fn split(self, carried: C, place: Option<Place>) -> Result<(T, C), Carrying<F, T, C>> {
+        Err(Carrying { future: self, poll: F::poll, carried: Some(carried), place })
     }
 }
 
 pin_project! {
     /// An async hook, and what its caller wants back afterwards.
-    pub struct Carrying<F, C> {
+    pub struct Carrying<F, T, C> {
         #[pin]
         future: F,
+        // In place of a bound on `F`, which would blame a hook of the wrong type a second time.
+        poll: fn(Pin<&mut F>, &mut Context<'_>) -> Poll<T>,
         carried: Option<C>,
         place: Option<Place>,
     }
 }
 
-impl<F: Future, C> Future for Carrying<F, C> {
-    type Output = (F::Output, C);
+impl<F, T, C> Future for Carrying<F, T, C> {
+    type Output = (T, C);
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let _inside = this.place.map(Place::enter);
-        let output = ready!(this.future.poll(cx));
+        let output = ready!((this.poll)(this.future, cx));
         this.carried.take().map_or(Poll::Pending, |carried| Poll::Ready((output, carried)))
     }
 }

@@ -45,16 +45,15 @@ impl Wrapper<'_> {
     /// `result`, an expression, with its `Ok` value put through `after`.
     pub fn after(&self, result: TokenStream) -> TokenStream {
         let Some(function) = self.args.expr("after") else { return result };
-        let (rt, returns) = (&self.rt, code!(::core::result::Result<(), _>));
-        let arguments = code!(&mut value);
+        let returns = code!(::core::result::Result<(), _>);
+        let arguments = code!(at function.span() => &mut value);
         let call =
             self.hook(Hook { function, arguments, returns, carried: code!(()), place: None });
-        let checked = self.result(code!(at function.span() => checked.map(|()| value)));
-        let failed = self.result(code!(::core::result::Result::Err(error)));
+        let checked = code!(at function.span() => checked.map(|()| value));
         code!({
-            let mut value = match #rt::ToolResult::into_result(#result) {
+            let mut value = match #result {
                 ::core::result::Result::Ok(value) => value,
-                ::core::result::Result::Err(error) => return #failed,
+                ::core::result::Result::Err(error) => return ::core::result::Result::Err(error),
             };
             let (checked, ()) = #call;
             #checked
@@ -90,12 +89,12 @@ impl Wrapper<'_> {
 
     /// The end of a call that has `failure` and no attempt left: its error, or its fallback's answer.
     pub fn give_up(&self) -> TokenStream {
-        let (rt, span) = (&self.rt, self.function.result_span());
+        let (answer, span) = (self.undeclared(code!(result)), self.function.error_span());
         let stopped = if self.args.has("unstoppable") {
             code!(match stop {})
         } else if let Some(function) = self.args.expr("on_stop") {
-            let call = self.tool_hook(function, code!(stop), None);
-            code!({ let (result, ()) = #call; #rt::ToolResult::into_result(result) })
+            let call = self.tool_hook(function, code!(at function.span() => stop), None);
+            code!({ let (result, ()) = #call; #answer })
         } else {
             let convert = self.support(span, quote!(FromStop::from_stop));
             code!(at span => ::core::result::Result::Err(#convert(stop)))
@@ -110,7 +109,8 @@ impl Wrapper<'_> {
         let Some(function) = self.args.expr("fallback") else { return self.result(own) };
 
         let (arguments, allow) = (self.all_arguments(), self.allow_underscores());
-        let call = self.tool_hook(function, code!(#arguments error), Some(code!(fallback.place)));
+        let arguments = code!(at function.span() => #arguments error);
+        let call = self.tool_hook(function, arguments, Some(code!(fallback.place)));
         self.result(code!('ended: {
             let (error, fallback) = match (#own, fallback) {
                 (::core::result::Result::Err(error), ::core::option::Option::Some(fallback)) => (error, fallback),
@@ -119,7 +119,7 @@ impl Wrapper<'_> {
             };
             #allow
             let (result, ()) = #call;
-            fallback.answered(#rt::ToolResult::into_result(result))
+            fallback.answered(#answer)
         }))
     }
 

@@ -100,28 +100,43 @@ impl Wrapper<'_> {
 
     /// A `Result` as the function's return type.
     pub fn result(&self, result: TokenStream) -> TokenStream {
-        let span = self.function.result_span();
-        let convert = self.support(span, quote!(ToolResult::from_result));
-        code!(at span => #convert(#result))
+        let (rt, declared) = (&self.rt, &self.function.result);
+        code!(<#declared as #rt::Declared<_, _>>::from_result(#result))
+    }
+
+    /// A value of the function's return type as a `Result`.
+    pub fn undeclared(&self, value: TokenStream) -> TokenStream {
+        let (rt, declared) = (&self.rt, &self.function.result);
+        code!(<#declared as #rt::Declared<_, _>>::into_result(#value))
     }
 
     /// An expression that runs one attempt.
     fn attempt(&self) -> TokenStream {
         let (outside, inside) = self.attempt_arguments();
         let (result, body) = (&self.function.result, &self.function.body);
-        let tokens = &body.attempt;
-        let body = code!(at body.braces => { #tokens });
-        let after = self.args.has("after");
+        let (tokens, braces) = (&body.attempt, body.braces);
+        let body = code!(at braces => { #tokens });
+        let wrapped = self.args.has("after") || !self.function.names_result();
 
         if !self.function.is_async() {
             let rt = &self.rt;
-            let body =
-                if after { self.after(code!(#rt::call_once(|| -> #result #body))) } else { body };
-            return code!(({ #outside call.attempt_blocking(|| -> #result { #inside #body }) }));
+            let closure = match wrapped {
+                true => {
+                    let body = self.checked(code!(#rt::call_once(|| -> #result #body)));
+                    code!(at braces => || { #inside #body })
+                }
+                false => code!(at braces => || -> #result { #inside #body }),
+            };
+            return code!(({ #outside call.attempt_blocking(#closure) }));
         }
         let pinned = self.pin_result();
-        let body = if after { self.after(code!(async { #pinned #body }.await)) } else { body };
-        let block = code!({ #outside async { #pinned #inside #body } });
+        let block = match wrapped {
+            true => {
+                let body = self.checked(code!(at braces => async { #pinned #body }.await));
+                code!(at braces => { #outside async { #inside #body } })
+            }
+            false => code!(at braces => { #outside async { #pinned #inside #body } }),
+        };
         let attempt = self.cancellable(match self.args.options.hedge {
             Some(delay) => {
                 let delay = delay.tokens(&self.krate);
@@ -130,6 +145,12 @@ impl Wrapper<'_> {
             None => code!(call.attempt(#block)),
         });
         code!(#attempt.await)
+    }
+
+    /// What the body gave, as a plain `Result` that has been through `after`. If the return type
+    /// turns out to be no `Result`, rustc then says so once, in place of at every use.
+    fn checked(&self, given: TokenStream) -> TokenStream {
+        self.after(self.undeclared(given))
     }
 
     fn cancellable(&self, future: TokenStream) -> TokenStream {
@@ -157,9 +178,15 @@ impl Wrapper<'_> {
                 code!(|error| #rt::classify_any!(error))
             }
             Some(function) => {
-                code!(at function.span() => |error| ::core::convert::Into::into(#function(error)))
+                let convert = self.support(function.span(), quote!(IntoFault::into_fault));
+                code!(at function.span() => |error| #convert(#function(error)))
             }
-            None => self.support(self.function.result_span(), quote!(Classifiable::fault)),
+            None => {
+                // As a bare path it would be blamed twice: for itself, and as an argument.
+                let span = self.function.error_span();
+                let fault = self.support(span, quote!(Classifiable::fault));
+                code!(at span => |error| #fault(error))
+            }
         }
     }
 }
