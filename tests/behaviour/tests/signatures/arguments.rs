@@ -54,7 +54,7 @@ fn patterns_are_cloned_and_compared_whole() {
     #[resilient(retry = "fixed(1ms)", loop_guard = 2)]
     fn tool(
         Parameters(Query { mut text, .. }): Parameters<Query>,
-        &(a, b): &(u8, u8),
+        &(a, b): &(u64, u64),
         _: bool,
         _unused: u8,
     ) -> io::Result<String> {
@@ -70,7 +70,7 @@ fn patterns_are_cloned_and_compared_whole() {
 
 #[test]
 fn options_can_name_the_parts_of_a_pattern() {
-    fn shout(text: &mut String) -> io::Result<()> {
+    fn shout(text: &mut str) -> io::Result<()> {
         text.make_ascii_uppercase();
         if text.is_empty() { Err(io::ErrorKind::InvalidInput.into()) } else { Ok(()) }
     }

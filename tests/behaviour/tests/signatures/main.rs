@@ -9,6 +9,7 @@ mod methods;
 mod other_macros;
 mod results;
 
+use std::future::Future;
 use std::io;
 
 /// Fails the first attempt of a call, and no other.

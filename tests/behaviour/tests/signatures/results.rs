@@ -1,5 +1,6 @@
 use std::error::Error;
 use std::fmt::Display;
+use std::future::Future;
 use std::io;
 use std::pin::Pin;
 use std::sync::Mutex;
@@ -18,7 +19,7 @@ async fn a_result_may_borrow_from_a_shared_argument() {
         Ok(text.split(separator).next().unwrap_or(text))
     }
     #[resilient(retry = "fixed(1ms)")]
-    fn words(text: &str) -> io::Result<impl Iterator<Item = impl AsRef<str>>> {
+    fn words(text: &str) -> io::Result<impl Iterator<Item = impl AsRef<str> + use<'_>> + use<'_>> {
         blip()?;
         Ok(text.split(' '))
     }
