@@ -1,0 +1,29 @@
+//! Writes a module for the README and for each page of `docs/`, with the page as its doc comment.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::{env, fs};
+
+/// Pages whose samples need heavy dependencies. Each is tested by the crate that it describes.
+const TESTED_ELSEWHERE: &[&str] = &["redis", "rig", "rmcp", "tower"];
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=../../docs");
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    let mut pages = vec![root.join("README.md")];
+    for entry in fs::read_dir(root.join("docs"))? {
+        pages.push(entry?.path());
+    }
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    pages.sort();
+
+    let mut modules = String::new();
+    for page in pages {
+        let name = page.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        if !TESTED_ELSEWHERE.contains(&name.as_str()) {
+            let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
+            writeln!(modules, "#[doc = include_str!({page:?})] mod page_{name} {{}}")?;
+        }
+    }
+    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("pages.rs"), modules)?)
+}
