@@ -1,0 +1,25 @@
+//! A [tower](https://docs.rs/tower) layer that puts a service under a `resilient-tools` policy,
+//! compiled or loaded.
+//!
+//! ```
+//! use resilient_tools::{Tool, policies};
+//! use resilient_tools_tower::ResilientLayer;
+//! use tower::ServiceBuilder;
+//!
+//! let layer = ResilientLayer::reqwest(Tool::new("api", policies::Http)?);
+//! let client = ServiceBuilder::new().layer(layer).service(reqwest::Client::new());
+//! # Ok::<(), resilient_tools::PolicyError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+pub mod http;
+mod layer;
+mod service;
+
+pub use layer::ResilientLayer;
+pub use service::Resilient;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/tower.md")]
+struct Manual;

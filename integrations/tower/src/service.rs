@@ -1,0 +1,124 @@
+//! Making each attempt on a service that is ready for it.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use resilient_tools::{AnyPolicyFor, Classifiable, Fault, Kind, LoadedPolicy, Stop};
+use tower_service::Service;
+
+use crate::ResilientLayer;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A service under a policy, made by [`ResilientLayer`].
+///
+/// It is ready when the inner service is, and the first attempt uses that readiness. Each further
+/// attempt drives a clone to readiness, within its own `timeout`. The error is the inner service's
+/// or a [`Stop`], boxed.
+pub struct Resilient<S, Request, Response, P = LoadedPolicy> {
+    pub(crate) inner: S,
+    pub(crate) layer: ResilientLayer<Request, Response, P>,
+}
+
+/// How an attempt fails.
+pub enum Failed<Response> {
+    Error(BoxError),
+    Response(Response, Fault),
+    /// `repeat` copied the request at first, but would not again.
+    NoCopy,
+}
+
+impl<Response> Failed<Response> {
+    fn error(error: impl Into<BoxError>) -> Self {
+        Failed::Error(error.into())
+    }
+
+    fn classify(&self) -> Fault {
+        match self {
+            Failed::Error(error) => error.fault(),
+            Failed::Response(_, fault) => *fault,
+            Failed::NoCopy => Fault::new(Kind::ExecutionError).without_retry(),
+        }
+    }
+}
+
+impl<Response> From<Stop> for Failed<Response> {
+    fn from(stop: Stop) -> Self {
+        Failed::error(stop)
+    }
+}
+
+impl<S, Request, Response, P> Service<Request> for Resilient<S, Request, Response, P>
+where
+    S: Service<Request, Response = Response> + Clone + Send + 'static,
+    S::Error: Into<BoxError>,
+    S::Future: Send,
+    Request: Send + 'static,
+    Response: Send + 'static,
+    P: AnyPolicyFor<Failed<Response>>,
+{
+    type Response = Response;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Response, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.inner.poll_ready(cx).map_err(Into::into)
+    }
+
+    fn call(&mut self, request: Request) -> Self::Future {
+        let ResilientLayer { tool, repeat, fault, key } = self.layer.clone();
+        let mut call = tool.prepare_with(Failed::classify);
+        if let Some(key) = key(&request) {
+            call = call.key(&key);
+        }
+        let mut copy = repeat(&request);
+        if copy.is_none() {
+            call = call.once();
+        }
+
+        // Readiness belongs to the value that was polled, and not to its clones.
+        let spare = self.inner.clone();
+        let mut first = Some((std::mem::replace(&mut self.inner, spare.clone()), request));
+        let attempts = call.call(move || {
+            let is_ready = first.is_some();
+            let parts = first.take().or_else(|| {
+                let request = repeat(copy.as_ref()?).or_else(|| copy.take())?;
+                Some((spare.clone(), request))
+            });
+            let fault = Arc::clone(&fault);
+            async move {
+                let (mut service, request) = parts.ok_or(Failed::NoCopy)?;
+                if !is_ready {
+                    poll_fn(|cx| service.poll_ready(cx)).await.map_err(Failed::error)?;
+                }
+                let response = service.call(request).await.map_err(Failed::error)?;
+                match fault(&response) {
+                    Some(fault) => Err(Failed::Response(response, fault)),
+                    None => Ok(response),
+                }
+            }
+        });
+        Box::pin(async move {
+            match attempts.await {
+                Ok(response) | Err(Failed::Response(response, _)) => Ok(response),
+                Err(Failed::Error(error)) => Err(error),
+                Err(Failed::NoCopy) => Err("the request could not be copied again".into()),
+            }
+        })
+    }
+}
+
+impl<S: Clone, Request, Response, P> Clone for Resilient<S, Request, Response, P> {
+    fn clone(&self) -> Self {
+        Resilient { inner: self.inner.clone(), layer: self.layer.clone() }
+    }
+}
+
+impl<S: fmt::Debug, Request, Response, P> fmt::Debug for Resilient<S, Request, Response, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Resilient").field("inner", &self.inner).field("layer", &self.layer).finish()
+    }
+}
