@@ -41,6 +41,9 @@ impl<P: AnyPolicy> Armed<P> {
         };
 
         let mut findings = check::merged(&options, facts, tool.write && !tool.idempotent);
+        if table.is_some() {
+            findings.extend(check::alone(&options));
+        }
         let lacking = check::lacking(&options, facts, tool.shape);
         findings.extend(lacking.map(|(cause, fix)| finding(cause, fix)));
         if own.retry.is_some() {

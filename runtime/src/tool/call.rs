@@ -1,7 +1,7 @@
 //! One call of a [`Tool`](crate::Tool): the attribute's loop, over closures.
 
 use std::fmt;
-use std::future::Ready;
+use std::future::Pending;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -141,7 +141,7 @@ impl<T, E: From<Stop>, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
         M: FnMut() -> F,
         F: Future<Output = Result<T, E>>,
     {
-        self.run(attempt, None::<fn(E) -> Ready<Result<T, E>>>)
+        self.run(attempt, None::<fn(E) -> Pending<Result<T, E>>>)
     }
 
     /// Makes the call, with a fallback that is given the error when the policy turns to it.

@@ -43,7 +43,7 @@ pub(super) fn read(text: &str) -> Result<Shape, String> {
         None => Ok(shape),
         Some(path) => Err(format!(
             "`{path}` is inside nothing that the contract has; `.name` follows an object's path, \
-             `[]` an array's and `.*` a map's"
+             `[]` an array's and `.*` a map's, and nothing follows `any`"
         )),
     }
 }
