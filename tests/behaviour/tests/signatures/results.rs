@@ -115,3 +115,40 @@ fn a_body_keeps_its_items_attributes_and_temporaries() {
     assert_eq!(tool(Mutex::new(1).into()).unwrap(), 2);
     assert_eq!(bare(), Ok(1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_alias_by_another_name_does_all_that_result_does() {
+    type Reply<T> = Result<T, Box<dyn Error>>;
+    struct Counter(u8);
+
+    impl Counter {
+        #[resilient(retry = "fixed(1s)")]
+        async fn add(&mut self, (step, mut note): (u8, String)) -> Reply<impl Display + use<>> {
+            self.0 += step;
+            note.push('!');
+            slow_blip().await?;
+            Ok(format!("{}{note}", self.0))
+        }
+        #[resilient(retry = "fixed(1ms)")]
+        fn first<'a>(&mut self, mut text: &'a str) -> Reply<&'a str> {
+            self.0 += 1;
+            text = &text[..1];
+            blip()?;
+            Ok(text)
+        }
+        #[resilient]
+        fn lend(&mut self) -> Reply<&mut u8> {
+            Ok(&mut self.0)
+        }
+        #[resilient]
+        async fn lend_later(&mut self) -> Reply<&mut u8> {
+            tokio::task::yield_now().await;
+            Ok(&mut self.0)
+        }
+    }
+    let mut counter = Counter(0);
+    assert_eq!(send(counter.add((2, "a".into()))).await.unwrap().to_string(), "4a!");
+    assert_eq!(counter.first("xyz").unwrap(), "x");
+    *counter.lend().unwrap() += 1;
+    assert_eq!(*counter.lend_later().await.unwrap(), 7);
+}
