@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::outcome::Cause;
 use super::progress::{Closed, Progress};
 use super::recovery::Handlers;
+use super::rules::must_wait_for_budget;
 use super::session::Session;
 use super::{Handoff, Place, Plan, PlanError, Recovery, StepState};
 use crate::call::failure::Failure as Fell;
@@ -55,7 +56,7 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
                 Failure::new(name.clone(), kind, recoverable.unwrap_or(is_recoverable(kind)));
 
             let (mut record, action, mut recovery) =
-                recover(&mut call, record, cause, progress, handlers).await;
+                recover(&mut call, record, cause, progress, handlers, run).await;
             progress.set(index, StepState::Failed);
             apply(&mut record, action, &mut recovery, index, progress, run);
             progress.failures.push(record);
@@ -81,9 +82,13 @@ async fn recover<'a, E>(
     cause: Cause<E>,
     progress: &Progress,
     handlers: &mut Handlers<'a, E>,
+    run: &Run,
 ) -> (Failure, Action, Recovery<'a, E>) {
     let (mut cause, mut planned) = (Some(cause), call.verdict());
     loop {
+        if must_wait_for_budget(planned.0, record.kind(), run) {
+            planned = (Action::Fail, Duration::ZERO);
+        }
         let (action, wait) = planned;
         let ends = matches!(action, Action::Fail | Action::Terminate);
         if ends {

@@ -179,12 +179,22 @@ impl<'a, E: Send + 'static> Plan<'a, E> {
     pub async fn restart(&mut self, run: &Run) -> Result<Outcome<E>, PlanError> {
         Session::conduct(self, run, Start::Afresh).await
     }
+
+    /// Reads the checkpoint and adds its ledger to `run`, but runs and saves nothing. Where several
+    /// plans share a budget, recall them all before you run any.
+    ///
+    /// # Errors
+    /// As for [`run`](Plan::run).
+    pub async fn recall(&mut self, run: &Run) -> Result<Outcome<E>, PlanError> {
+        Session::conduct(self, run, Start::Recall).await
+    }
 }
 
 enum Start {
     Resume,
     Answer(Answer),
     Afresh,
+    Recall,
 }
 
 impl<E> fmt::Debug for Plan<'_, E> {

@@ -15,8 +15,10 @@ pub enum Status {
     Completed,
     /// A step was handed off, and needs an [answer](super::Plan::answer).
     Waiting,
-    /// A failure was terminal.
+    /// A failure was terminal, or the run's budget is spent.
     Failed,
+    /// It has not started, or was interrupted. Only [`recall`](super::Plan::recall) finds it so.
+    Pending,
 }
 
 /// What running a plan came to. It covers the earlier starts too, up to their last checkpoints.
@@ -37,7 +39,10 @@ impl<E> Outcome<E> {
         match (self.progress.next(), &self.progress.handoff) {
             (None, _) => Status::Completed,
             (_, Some(_)) => Status::Waiting,
-            (_, None) => Status::Failed,
+            (Some(step), None) => match self.progress.steps[step].state {
+                StepState::Failed => Status::Failed,
+                _ => Status::Pending,
+            },
         }
     }
 

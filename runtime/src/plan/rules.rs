@@ -5,7 +5,7 @@ use resilient_tools_policies::{Options, Row, Settings};
 use super::PlanError;
 use crate::label::Label;
 use crate::run::failure::is_recoverable;
-use crate::{Action, AnyPolicyFor, Breaker, Fault, Kind, Run, Step};
+use crate::{Action, AnyPolicyFor, Breaker, Fault, Kind, Run, RunStatus, Step};
 
 const RETRY: Row<'static> = Row { id: u16::MAX, steps: &[Step::new(Action::Retry, 3)] };
 const FAIL: Row<'static> = Row { id: u16::MAX - 1, steps: &[Step::new(Action::Fail, 1)] };
@@ -53,15 +53,33 @@ impl<E: 'static> Rules<E> {
             None if recoverable.unwrap_or(is_recoverable(kind)) => RETRY,
             None => FAIL,
         };
+        let has = |action| row.steps.iter().any(|step| step.action() == action);
         // What a tool inside the step has decided for the run, the table must not skip past.
         match run.halt().map(|halt| halt.action()) {
             Some(Action::Terminate) => TERMINATE,
             _ if run.is_cancelled() => FAIL,
             Some(_) if !kind.is_security() => HANDOFF,
+            // No other action makes money or time, and `replan` would use up its count.
+            _ if kind == Kind::BudgetExhausted && is_out_of_budget(run) => {
+                if has(Action::Handoff) && recoverable != Some(false) { HANDOFF } else { FAIL }
+            }
             _ if recoverable != Some(false) => row,
             _ if kind.is_security() => TERMINATE,
-            _ if row.steps.iter().any(|step| step.action() == Action::Terminate) => TERMINATE,
+            _ if has(Action::Terminate) => TERMINATE,
             _ => FAIL,
         }
     }
+}
+
+/// Whether `action` would give a step up for good when all that it may lack is budget. The kind
+/// does not tell: a step can hide a refusal in an error of its own, and one whose retry the budget
+/// refused ends with its last error.
+pub(super) fn must_wait_for_budget(action: Action, kind: Kind, run: &Run) -> bool {
+    matches!(action, Action::Skip | Action::Replan | Action::Terminate)
+        && !kind.is_security()
+        && is_out_of_budget(run)
+}
+
+fn is_out_of_budget(run: &Run) -> bool {
+    run.status() == RunStatus::BudgetExhausted
 }

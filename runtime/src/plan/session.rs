@@ -47,13 +47,14 @@ impl<'p, 'a, E: Send + 'static> Session<'p, 'a, E> {
             journal.0 = Some(claim.ok_or(PlanError::Busy)?);
         }
 
+        let runs = !matches!(start, Start::Recall);
         let mut session = Session { plan, run, journal };
         let ended = run.scope(session.work(start, fresh)).await;
         if let Some(claim) = &mut session.journal.0 {
             claim.release().await;
         }
         let outcome = Outcome { cause: ended?, progress: session.plan.progress.clone() };
-        if outcome.status() == Status::Failed {
+        if runs && outcome.status() == Status::Failed {
             run.mark_failed();
         }
         Ok(outcome)
@@ -63,10 +64,14 @@ impl<'p, 'a, E: Send + 'static> Session<'p, 'a, E> {
         self.catch_up(fresh, matches!(start, Start::Afresh)).await?;
         let (progress, run) = (&mut self.plan.progress, self.run);
         run.restore_ledger(&progress.ledger);
-        if let Start::Answer(answer) = start {
-            progress.answer(answer)?;
-            self.journal.save(progress, run).await?;
-            run.resume();
+        match start {
+            Start::Recall => return Ok(None),
+            Start::Answer(answer) => {
+                progress.answer(answer)?;
+                self.journal.save(progress, run).await?;
+                run.resume();
+            }
+            Start::Resume | Start::Afresh => {}
         }
 
         // A new process must find its run as the last one left it.

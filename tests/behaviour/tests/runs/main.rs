@@ -6,6 +6,7 @@ mod failures;
 mod halting;
 mod ledger;
 mod observers;
+mod plan_budgets;
 mod plans;
 mod recoveries;
 mod scopes;
