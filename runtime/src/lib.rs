@@ -18,6 +18,7 @@ mod sync;
 
 mod event;
 
+pub mod arithmetic;
 pub mod attempt;
 mod breaker;
 mod call;

@@ -1,5 +1,6 @@
 //! Runs, their events, and plans.
 
+mod arithmetic;
 mod budgets;
 mod checkpoints;
 mod failures;
