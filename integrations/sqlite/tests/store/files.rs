@@ -1,0 +1,181 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use resilient_tools::plan::{Answer, Handler, Plan, PlanError, Status, Store};
+use resilient_tools::{Cost, Kind, Run, RunStatus, Stop, policy};
+use resilient_tools_sqlite::{Error, ErrorKind, SqliteStore};
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+use rusqlite::types::Value;
+use tempfile::TempDir;
+
+use crate::worker::job;
+
+/// What `paying` leaves behind.
+const SAMPLE: &[u8] = include_bytes!("samples/format-1.db");
+
+policy! { Ask { _ => handoff } }
+
+/// Pays, and is then handed off.
+fn paying(store: SqliteStore) -> Plan<'static, Kind> {
+    let pay = || Run::current().unwrap().charge(Cost::millis(300)).map_err(|s: Stop| s.kind());
+    Plan::new("test")
+        .policy(Ask)
+        .store(store)
+        .step("pay", move |_| async move { pay() })
+        .step("sign", |_| async { Err::<(), _>(Kind::Auth) })
+        .on(Handler::Handoff, |recovery| async { recovery.note("renew the key").hand_off() })
+}
+
+fn holding(bytes: &[u8]) -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("plans.db");
+    fs::write(&path, bytes).unwrap();
+    (folder, path)
+}
+
+fn execute(path: &Path, sql: &str) {
+    Connection::open(path).unwrap().execute_batch(sql).unwrap();
+}
+
+/// The message, less the path, with which the file is refused and left as it was.
+#[track_caller]
+fn refusal(path: &Path, kind: ErrorKind) -> String {
+    let bytes = fs::read(path).unwrap();
+    let error = SqliteStore::open(path).unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    assert!(fs::read(path).unwrap() == bytes, "the file was changed");
+    error.to_string().strip_prefix(&format!("`{}` ", path.display())).unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn format_one_is_written_as_it_was() {
+    let contents = |path: &Path| {
+        let all = "SELECT * FROM pragma_application_id, pragma_user_version, checkpoints, \
+                   (SELECT group_concat(sql) FROM sqlite_schema)";
+        let row = |row: &rusqlite::Row| (0..6).map(|column| row.get(column)).collect();
+        Connection::open(path).unwrap().query_row::<Vec<Value>, _, _>(all, (), row).unwrap()
+    };
+    let ((_new, path), (_old, sample)) = (holding(b""), holding(SAMPLE));
+    let outcome = paying(SqliteStore::open(&path).unwrap()).run(&job()).await.unwrap();
+    assert_eq!(outcome.status(), Status::Waiting);
+    assert_eq!(contents(&path), contents(&sample));
+}
+
+#[tokio::test]
+async fn the_sample_resumes_with_its_outputs_ledger_failures_and_handoff() {
+    let ((_folder, path), run) = (holding(SAMPLE), job());
+    let mut plan = paying(SqliteStore::open(&path).unwrap());
+    let outcome = plan.run(&run).await.unwrap();
+    assert_eq!(outcome.handoff().unwrap().note(), Some("renew the key"));
+    assert_eq!((run.status(), outcome.failures()[0].kind()), (RunStatus::HandedOff, Kind::Auth));
+
+    let outcome = plan.answer(&run, Answer::Skip).await.unwrap();
+    assert_eq!((outcome.status(), outcome.iterations()), (Status::Completed, 2));
+    assert_eq!(outcome.outputs().get::<Cost>("pay").unwrap(), Cost::millis(300));
+    assert_eq!(run.ledger().cost(), Some(Cost::millis(300)));
+}
+
+#[tokio::test]
+async fn a_changed_plan_is_refused() {
+    let (_folder, path) = holding(SAMPLE);
+    let mut plan = paying(SqliteStore::open(&path).unwrap()).step("more", |_| async { Ok(()) });
+    let error = plan.run(&job()).await.unwrap_err();
+    assert!(error.to_string().contains("changed since its checkpoint: it had 2 steps and has 3"));
+    drop(plan);
+    assert!(fs::read(&path).unwrap() == SAMPLE);
+}
+
+#[tokio::test]
+async fn a_newer_file_is_refused_also_by_those_who_have_it_open() {
+    let (_folder, path) = holding(SAMPLE);
+    let mut claim = SqliteStore::open(&path).unwrap().claim("job", "test").await.unwrap().unwrap();
+    execute(&path, "PRAGMA user_version = 2");
+    assert_eq!(
+        refusal(&path, ErrorKind::NewerFormat),
+        "is too new: it has format 2, and this release reads format 1; open it with a newer release"
+    );
+    let bytes = fs::read(&path).unwrap();
+    let error = claim.save(vec![1]).await.unwrap_err();
+    assert_eq!(error.downcast_ref::<Error>().unwrap().kind(), ErrorKind::NewerFormat);
+    assert!(fs::read(&path).unwrap() == bytes);
+}
+
+#[tokio::test]
+async fn a_newer_checkpoint_in_a_known_file_is_refused() {
+    let (_folder, path) = holding(SAMPLE);
+    execute(&path, r#"UPDATE checkpoints SET checkpoint = CAST('{"format":2}' AS BLOB)"#);
+    let bytes = fs::read(&path).unwrap();
+    let error = paying(SqliteStore::open(&path).unwrap()).run(&job()).await.unwrap_err();
+    assert!(matches!(error, PlanError::NewerFormat(2)));
+    assert!(fs::read(&path).unwrap() == bytes);
+}
+
+#[test]
+fn somebody_elses_file_is_refused() {
+    for text in ["\n", "notes", &"a longer text\n".repeat(500)] {
+        let (_folder, path) = holding(text.as_bytes());
+        refusal(&path, ErrorKind::Foreign);
+    }
+    for sql in [
+        "CREATE TABLE orders (id)",
+        "CREATE TABLE checkpoints (run, plan, checkpoint); PRAGMA user_version = 1",
+        "PRAGMA application_id = 7",
+        "PRAGMA journal_mode = WAL; CREATE TABLE orders (id)",
+    ] {
+        let (_folder, path) = holding(b"");
+        let theirs = Connection::open(&path).unwrap();
+        // Their write-ahead log stays behind, as after a crash.
+        theirs.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+        theirs.execute_batch(sql).unwrap();
+        drop(theirs);
+        assert_eq!(
+            refusal(&path, ErrorKind::Foreign),
+            "is not a checkpoint file: this library did not make it; choose another path"
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_cut_short_or_has_lost_its_table_is_refused() {
+    for length in [100, 4_096, 6_000, SAMPLE.len() - 4_096, SAMPLE.len() - 1] {
+        let (_folder, path) = holding(&SAMPLE[..length]);
+        refusal(&path, ErrorKind::Damaged);
+    }
+    let (_folder, path) = holding(SAMPLE);
+    execute(&path, "DROP TABLE checkpoints");
+    assert_eq!(
+        refusal(&path, ErrorKind::Damaged),
+        "is damaged: its table is missing or altered; restore it, or move it away to start afresh"
+    );
+}
+
+#[tokio::test]
+async fn a_flipped_bit_is_refused_or_harmless_and_never_starts_the_plan_over() {
+    let (_folder, path) = holding(SAMPLE);
+    let resume = async || -> anyhow::Result<_> {
+        let outcome = paying(SqliteStore::open(&path)?).recall(&job()).await?;
+        Ok(format!("{outcome:?}"))
+    };
+    let (intact, mut refused) = (resume().await.unwrap(), 0);
+    let used: Vec<_> = (0..SAMPLE.len()).filter(|at| SAMPLE[*at] != 0).collect();
+    for &at in &used {
+        let mut bytes = SAMPLE.to_vec();
+        bytes[at] ^= 1 << (at % 8);
+        fs::write(&path, &bytes).unwrap();
+        match resume().await {
+            Ok(outcome) => assert_eq!(outcome, intact, "byte {at}"),
+            Err(_) => refused += 1,
+        }
+        assert!(fs::read(&path).unwrap() == bytes, "byte {at}");
+    }
+    assert!(refused > used.len() / 2, "{refused} of {}", used.len());
+}
+
+#[test]
+fn a_path_that_cannot_be_a_file_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    for path in [PathBuf::new(), folder.path().into(), folder.path().join("missing/plans.db")] {
+        assert_eq!(SqliteStore::open(path).unwrap_err().kind(), ErrorKind::Unavailable);
+    }
+}
