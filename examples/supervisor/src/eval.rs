@@ -12,12 +12,14 @@ use crate::batch::Review;
 use crate::cannot;
 use crate::tools::read_text;
 
+const VERDICTS: [&str; 5] = ["strong", "partial", "none", "unreadable", "handed off"];
+
 pub struct Golden(Vec<Case>);
 
 #[derive(Deserialize)]
 struct Case {
     resume: String,
-    /// A level, or `handed off`.
+    /// One of `VERDICTS`.
     expect: String,
     matched_skills: Vec<String>,
 }
@@ -26,12 +28,17 @@ impl Golden {
     pub fn read(path: &Path) -> Result<Golden> {
         let read = || {
             let text = read_text(path)?;
-            let cases: Vec<_> =
+            let mut cases: Vec<Case> =
                 Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>()?;
             ensure!(!cases.is_empty(), "it has no cases");
+            for Case { resume, expect, .. } in &mut cases {
+                *expect = expect.trim().to_lowercase();
+                let is_known = VERDICTS.contains(&expect.as_str());
+                ensure!(is_known, "{resume} expects `{expect}`, which is none of {VERDICTS:?}");
+            }
             Ok(Golden(cases))
         };
-        read().with_context(|| cannot("read", path))
+        read().with_context(|| cannot("read", path) + " as JSON Lines")
     }
 
     /// Prints each miss and the score, and gives whether all were right.

@@ -91,7 +91,8 @@ impl Tools {
         ensure!(!self.outage, io::Error::from(io::ErrorKind::ConnectionRefused));
         let (query, mut under_a_hit) = (query.trim().to_lowercase(), false);
         let mut found = Vec::new();
-        for line in self.posting.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        for line in self.posting.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
+        {
             let hit = line.to_lowercase().contains(&query);
             if list_item(line).is_none() {
                 under_a_hit = hit;

@@ -145,7 +145,7 @@ async fn a_changed_posting_or_a_deleted_report_is_reviewed_again() {
     desk.start(&[]).await;
     fs::remove_dir_all(desk.path("out/reports")).unwrap();
     assert_eq!(desk.start(&[]).await.verdicts(), [B]);
-    let posting = desk.write("posting.txt", "\u{feff}SKILLS\r\n\r\n* Python\r\n* SQL\r\n");
+    let posting = desk.write("posting.txt", "\u{feff}SKILLS\r\n\r\n* Python\r* SQL\r\n");
     assert_eq!(desk.start(&["--posting", &posting]).await.verdicts(), ["partial (Python, SQL)"]);
 }
 
@@ -193,4 +193,16 @@ async fn eval_scores_the_golden_set() {
     let start = desk.start(&["--eval"]).await;
     start.shows(r#"Miss: candidate-b.txt is partial (Kafka), not partial ["SQL"]"#);
     assert!(!start.shows("candidate-c.txt is not in the folder").shows("Score: 4 of 7").passed);
+}
+
+#[tokio::test]
+async fn a_label_may_have_any_case_but_an_unknown_one_is_not_scored_as_a_miss() {
+    let desk = Desk::with("c");
+    let golden = |label| {
+        let case = json!({ "resume": "candidate-c.txt", "expect": label, "matched_skills": [] });
+        desk.write("golden.jsonl", case.to_string())
+    };
+    desk.start(&["--eval", "--golden", &golden(" None")]).await.shows("Score: 1 of 1");
+    let error = desk.try_start(&["--eval", "--golden", &golden("weak")]).await.err().unwrap();
+    assert!(format!("{error:#}").contains("candidate-c.txt expects `weak`, which is none of"));
 }
