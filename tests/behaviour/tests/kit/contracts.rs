@@ -58,7 +58,8 @@ fn other_values_of_the_same_shape_pass() {
 
 #[test]
 fn drift_is_named_by_its_outermost_path() {
-    let cases: [(fn(&mut Value), &str); 7] = [
+    type Change = fn(&mut Value);
+    let cases: [(Change, &str); 7] = [
         (|it| it["hits"][1]["id"] = json!("2"), "$.hits[].id: was number, now string | number"),
         (
             |it| it["hits"][1] = json!({ "id": 2 }),
