@@ -34,7 +34,8 @@ impl Wrapper<'_> {
             code! { at function.span() =>
                 if let (::core::result::Result::Err(error), ()) = #call {
                     #ran
-                    break 'turn #rt::Failure::Refused(error);
+                    let refused = #rt::Failure::Refused(error);
+                    break 'turn refused;
                 }
             }
         });
@@ -102,7 +103,10 @@ impl Wrapper<'_> {
         let own = code!('own: {
             let stop = match failure.into_stop() {
                 ::core::result::Result::Ok(stop) => stop,
-                ::core::result::Result::Err(error) => break 'own ::core::result::Result::Err(error),
+                ::core::result::Result::Err(error) => {
+                    let failed = ::core::result::Result::Err(error);
+                    break 'own failed;
+                }
             };
             #stopped
         });

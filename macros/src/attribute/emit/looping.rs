@@ -86,9 +86,12 @@ impl Wrapper<'_> {
         } else {
             code!(#rt::block_on(#future))
         };
+        // No `::path` may follow a label: an attribute below this one that is built on syn 2 would
+        // take `'turn :` for the start of a labelled block.
         code! {
             if let ::core::result::Result::Err(stop) = #passed {
-                break 'turn #rt::Failure::Stopped(stop);
+                let stopped = #rt::Failure::Stopped(stop);
+                break 'turn stopped;
             }
         }
     }
