@@ -1,0 +1,129 @@
+//! The hook that ties an agent to the current run.
+
+use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
+
+use resilient_tools::{Cost, Exhausted, Run, RunStatus, Spend, Usage};
+use rig_agent::agent::{
+    AgentHook, CompletionCallAction, CompletionCallEvent, DispatchAction, DispatchEvent,
+    HookContext, OutcomeAction, OutcomeEvent, RunStart, RunStartAction,
+};
+use rig_core::completion::CompletionResponse;
+
+use crate::refusal;
+
+/// Ties each prompt of an agent to the [`Run`] in whose scope it is awaited.
+///
+/// - The model reads a [`Stop`](resilient_tools::Stop)'s text, whatever error type holds it.
+/// - Each reply's tokens are charged to the run. Their tier is the name of the requested model.
+/// - Once the run is halted, cancelled or over a budget, no tool starts, and the prompt ends in
+///   `PromptError::Cancelled` before its next request. `run.status()` says why.
+///
+/// Outside a run it does only the first. Give each agent its own hook.
+#[derive(Debug, Default)]
+pub struct RunHook {
+    /// The runs of the prompts in progress.
+    prompts: Mutex<Vec<Weak<Prompt>>>,
+}
+
+/// Kept in a prompt's scratchpad, so it ends with the prompt.
+#[derive(Debug)]
+struct Prompt(Option<Run>);
+
+impl RunHook {
+    /// A hook for `AgentBuilder::add_hook`.
+    #[must_use]
+    pub fn new() -> RunHook {
+        RunHook::default()
+    }
+
+    fn prompts(&self) -> impl std::ops::DerefMut<Target = Vec<Weak<Prompt>>> {
+        self.prompts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn warn_if_runs_can_mix(&self, run: Option<&Run>) {
+        static WARNED: Once = Once::new();
+        let live: Vec<_> = self.prompts().iter().filter_map(Weak::upgrade).collect();
+        if live.iter().any(|prompt| prompt.0.as_ref() != run) {
+            WARNED.call_once(|| {
+                tracing::warn!(
+                    "one agent is serving several runs at once, so its tools may work in the wrong \
+                     run; build an agent for each run, or use `InRun` and `tool_context`"
+                );
+            });
+        }
+    }
+}
+
+impl AgentHook for RunHook {
+    async fn on_run_start(&self, context: &HookContext, _: RunStart<'_>) -> RunStartAction {
+        let prompt = Arc::new(Prompt(Run::current()));
+        let mut prompts = self.prompts();
+        prompts.retain(|prompt| prompt.strong_count() > 0);
+        prompts.push(Arc::downgrade(&prompt));
+        context.scratchpad().insert(prompt);
+        RunStartAction::Continue
+    }
+
+    async fn on_completion_call(
+        &self,
+        _: &HookContext,
+        _: CompletionCallEvent<'_>,
+    ) -> CompletionCallAction {
+        let reason = Run::current().as_ref().and_then(reason_to_stop);
+        reason.map_or(CompletionCallAction::Continue, CompletionCallAction::Stop)
+    }
+
+    async fn on_dispatch(&self, _: &HookContext, event: DispatchEvent<'_>) -> DispatchAction {
+        let Some(tool) = event.tool_name() else { return DispatchAction::Proceed };
+        let run = Run::current();
+        if event.context.is_none_or(|context| context.scope::<Run>().is_none()) {
+            self.warn_if_runs_can_mix(run.as_ref());
+        }
+        // Skipped rather than stopped here, so that the history answers every call and can be
+        // taken up again after a handoff.
+        run.as_ref().and_then(reason_to_stop).map_or(DispatchAction::Proceed, |reason| {
+            DispatchAction::skip(format!("`{tool}` was not called because {reason}."))
+        })
+    }
+
+    async fn on_outcome(&self, _: &HookContext, event: OutcomeEvent<'_>) -> OutcomeAction {
+        if let Some((response, run)) = event.completion().zip(Run::current()) {
+            charge(&run, response);
+        }
+        match event.tool_result().and_then(|result| result.error()).and_then(refusal::text_of) {
+            Some(text) => OutcomeAction::rewrite_tool_result(&event, text),
+            None => OutcomeAction::Proceed,
+        }
+    }
+}
+
+fn charge(run: &Run, response: &CompletionResponse) {
+    let [input, cached, output] = {
+        let usage = response.usage;
+        [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens].map(|n| n.unwrap_or(0))
+    };
+    // rig counts cached tokens as input too.
+    let usage = Usage::new(input.saturating_sub(cached), output).with_cached(cached);
+    // With no price the tokens still count, and `reason_to_stop` sees that the cost is unknown.
+    let _ = run.charge(Spend::tokens(&response.origin.model, usage));
+}
+
+fn reason_to_stop(run: &Run) -> Option<String> {
+    // An unknown cost could be any amount, which only a run with no limit on cost can afford.
+    let ledger = run.ledger();
+    let unpriced = ledger.tiers().find(|(_, _, cost)| cost.is_none()).map(|(tier, ..)| tier);
+    let most = if unpriced.is_some() { Cost::units(u64::MAX) } else { Cost::ZERO };
+    let Err(stop) = run.reserve_blocking(most) else {
+        // Steps are the one budget that a reservation does not ask about.
+        let refused = run.status() == RunStatus::BudgetExhausted;
+        return refused.then(|| "the run's budget is spent".to_owned());
+    };
+    Some(match (stop.halt(), stop.exhausted(), unpriced) {
+        (Some(halt), ..) => format!("the run was {halt}"),
+        (_, Some(Exhausted::Cost { .. }), Some(tier)) => {
+            format!("the run has a limit on cost, but no price for `{tier}`")
+        }
+        (_, Some(budget), _) => format!("the run's budget is spent ({budget})"),
+        _ => "the run was cancelled".to_owned(),
+    })
+}

@@ -1,0 +1,49 @@
+//! Bringing a [`Stop`]'s text to the model.
+
+use std::error::Error;
+use std::iter;
+
+use resilient_tools::{Kind, Stop};
+use rig_core::tool::{ToolErrorKind, ToolExecutionError};
+
+/// For `on_stop`, on a tool that fails with `ToolExecutionError`. The model reads the whole text,
+/// the code is the name of the kind, and the `Stop` is the source.
+///
+/// # Errors
+/// Always.
+pub fn refuse<T>(stop: Stop) -> Result<T, ToolExecutionError> {
+    let kind = match stop.kind() {
+        Kind::Timeout => ToolErrorKind::Timeout,
+        Kind::Cancelled => ToolErrorKind::Cancelled,
+        Kind::RateLimited | Kind::AtCapacity => ToolErrorKind::RateLimited,
+        _ => ToolErrorKind::Other,
+    };
+    // Whatever could be retried has been.
+    let error = ToolExecutionError::new(kind, stop.to_string()).with_retryable(false);
+    Err(error.with_code(stop.kind().name()).with_source(stop))
+}
+
+/// The text of the `Stop` behind this error, if there is one.
+///
+/// A transparent variant is not a link of the source chain, so a `Stop` in one can be known only by
+/// its words. They are matched narrowly: rig hides other messages because they may hold secrets.
+pub(crate) fn text_of(error: &ToolExecutionError) -> Option<String> {
+    // A chain can lead back to itself.
+    let links = iter::successors(Some(error as &dyn Error), |&link| link.source()).take(32);
+    let mut texts = links.map(|link| (link.is::<Stop>(), link.to_string()));
+    texts.find(|(is_stop, text)| *is_stop || reads_as_stop(text)).map(|(_, text)| text)
+}
+
+fn reads_as_stop(text: &str) -> bool {
+    const AFTER_THE_NAME: [&str; 6] = [
+        " was not called because ",
+        " was cancelled. Do not call it again.",
+        " timed out. Try a smaller request",
+        " timed out, and whether it took effect",
+        " timed out before it could start.",
+        ", so its cost cannot be counted.",
+    ];
+    let named = text.strip_prefix("The run has no price for ").unwrap_or(text).strip_prefix('`');
+    let rest = named.and_then(|named| named.split_once('`')).map_or("", |(_, rest)| rest);
+    rest.ends_with('.') && AFTER_THE_NAME.iter().any(|words| rest.starts_with(words))
+}

@@ -1,0 +1,129 @@
+//! Which run a tool call belongs to.
+
+use std::fmt;
+use std::sync::Arc;
+
+use resilient_tools::{Budget, Run, Runs};
+use rmcp::RoleServer;
+use rmcp::handler::server::tool::{ToolCallContext, ToolRoute, ToolRouter};
+use rmcp::model::{CallToolResult, ContentBlock};
+use rmcp::service::{MaybeSend, RequestContext};
+
+type Key = dyn Fn(&RequestContext<RoleServer>) -> Option<String> + Send + Sync;
+
+/// A [`Run`] for each caller of a server. A cheap `Clone` handle.
+///
+/// Make it once, in a `static` or before the service factory: an HTTP server calls that factory for
+/// every request. The runs do not halt, since nobody could resume them, and they are forgotten as
+/// [`Runs`] describes.
+#[derive(Clone)]
+pub struct Callers {
+    key: Arc<Key>,
+    runs: Runs,
+    budget: Budget,
+}
+
+impl Callers {
+    /// One run for every request: for a server with one client, as over stdio.
+    #[must_use]
+    pub fn one() -> Callers {
+        Callers::by(|_| Some(String::new()))
+    }
+
+    /// A run for each value of an HTTP header, which should be one that you have authenticated.
+    ///
+    /// An HTTP request with no readable value has a run to itself. Requests that did not come over
+    /// HTTP share one run, so the same server also works over stdio.
+    #[must_use]
+    pub fn by_header(name: impl Into<String>) -> Callers {
+        let name = name.into();
+        Callers::by(move |request| {
+            let Some(http) = request.extensions.get::<http::request::Parts>() else {
+                return Some(String::new());
+            };
+            let value = http.headers.get(&name).filter(|value| !value.is_empty())?;
+            str::from_utf8(value.as_bytes()).ok().map(str::to_owned)
+        })
+    }
+
+    /// A run for each key. A request with no key has a run to itself, so it repeats nothing and
+    /// starts with a full budget.
+    #[must_use]
+    pub fn by(
+        key: impl Fn(&RequestContext<RoleServer>) -> Option<String> + Send + Sync + 'static,
+    ) -> Callers {
+        let budget = Budget::new();
+        Callers { key: Arc::new(key), runs: runs_with(budget.clone()), budget }
+    }
+
+    /// Gives each run these limits. It replaces what [`runs`](Callers::runs) set.
+    #[must_use]
+    pub fn budget(self, budget: Budget) -> Callers {
+        Callers { runs: runs_with(budget.clone()), budget, ..self }
+    }
+
+    /// Keeps the runs of requests that have a key in your own table, which decides their limits,
+    /// their observers, whether they halt and how long they last. The one client of
+    /// [`one`](Callers::one) has the empty key.
+    #[must_use]
+    pub fn runs(self, runs: Runs) -> Callers {
+        Callers { runs, ..self }
+    }
+
+    /// The run of this request's caller.
+    #[must_use]
+    pub fn run(&self, request: &RequestContext<RoleServer>) -> Run {
+        match (self.key)(request) {
+            Some(key) => self.runs.get(&key),
+            None => new_run(&self.budget),
+        }
+    }
+
+    /// Makes each of the router's tools run in its caller's run, and drops a call once its request
+    /// is cancelled: `#[tool_handler(router = CALLERS.scope(Self::tool_router()))]`.
+    ///
+    /// Tools that are added to the router afterwards are not affected.
+    #[must_use]
+    pub fn scope<S: MaybeSend + 'static>(&self, mut router: ToolRouter<S>) -> ToolRouter<S> {
+        for route in router.map.values_mut() {
+            *route = self.scope_route(route);
+        }
+        router
+    }
+
+    fn scope_route<S: MaybeSend + 'static>(&self, route: &ToolRoute<S>) -> ToolRoute<S> {
+        let (callers, tool) = (self.clone(), Arc::clone(&route.call));
+        ToolRoute::new_dyn(route.attr.clone(), move |call: ToolCallContext<'_, S>| {
+            let run = callers.run(&call.request_context);
+            let (token, tool) = (call.request_context.ct.clone(), Arc::clone(&tool));
+            Box::pin(run.scope(async move {
+                // A sync tool runs as it is called, so it too must wait until it is polled.
+                let work = async { tool(call).await };
+                tokio::select! {
+                    // If a retry falls due along with the cancellation, it must not be sent.
+                    biased;
+                    () = token.cancelled() => {
+                        let text = ContentBlock::text("The request was cancelled.");
+                        Ok(CallToolResult::error(vec![text]).into())
+                    }
+                    response = work => response,
+                }
+            }))
+        })
+    }
+}
+
+fn runs_with(budget: Budget) -> Runs {
+    Runs::new(move |_| new_run(&budget))
+}
+
+/// Its id is random rather than the key, which may be a secret and would show in events.
+fn new_run(budget: &Budget) -> Run {
+    Run::builder().halting(false).budget(budget.clone()).build()
+}
+
+impl fmt::Debug for Callers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Callers").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,79 @@
+//! Errors that the model can read.
+
+use std::fmt;
+
+use resilient_tools::{Classifiable, Classify, Fault, Kind, Stop, register_classify};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, IntoContents};
+
+/// A tool's error, which reaches the model as an `isError` result.
+///
+/// `?` makes one from any error, a [`Stop`] or an `anyhow::Error`. It is classified as what it
+/// holds, and the model reads that error's message and those of its sources.
+///
+/// ```
+/// use resilient_tools::{Classify, Fault, Kind};
+/// use resilient_tools_rmcp::ToolError;
+///
+/// let error = ToolError::from(Fault::new(Kind::NotFound).because("no such page"));
+/// assert_eq!(error.classify().kind(), Kind::NotFound);
+/// assert_eq!(error.to_string(), "no such page");
+/// ```
+#[derive(Debug)]
+pub struct ToolError(anyhow::Error);
+
+impl ToolError {
+    /// The error that this was made from, for downcasting.
+    #[must_use]
+    pub fn into_inner(self) -> anyhow::Error {
+        self.0
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for ToolError {
+    fn from(error: E) -> ToolError {
+        ToolError(error.into())
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl Classify for ToolError {
+    fn classify(&self) -> Fault {
+        self.0.fault()
+    }
+}
+
+impl IntoContents for ToolError {
+    fn into_contents(self) -> Vec<ContentBlock> {
+        self.to_string().into_contents()
+    }
+}
+
+/// For `on_stop`, on a tool that returns `Result<CallToolResult, ErrorData>`: answers with an
+/// `isError` result, where an `ErrorData` would raise an exception in the client.
+///
+/// # Errors
+/// None: the `Result` is the tool's return type.
+pub fn refuse<E>(stop: Stop) -> Result<CallToolResult, E> {
+    Ok(CallToolResult::error(vec![ContentBlock::text(stop.to_string())]))
+}
+
+/// For `classify`, on a tool that fails with `ErrorData`. The code decides if it blames the
+/// request, and otherwise the message does.
+#[must_use]
+pub fn classify(error: &ErrorData) -> Fault {
+    match error.code {
+        ErrorCode::INVALID_PARAMS | ErrorCode::INVALID_REQUEST | ErrorCode::PARSE_ERROR => {
+            Kind::InvalidInput.into()
+        }
+        ErrorCode::METHOD_NOT_FOUND | ErrorCode::RESOURCE_NOT_FOUND => Kind::NotFound.into(),
+        _ => error.message.classify(),
+    }
+}
+
+register_classify!(ErrorData, classify);
