@@ -9,6 +9,8 @@ pub type Site = fn() -> &'static str;
 pub(crate) enum Label {
     Site(Site),
     Named(Name),
+    /// By the user, with `named`.
+    Given(&'static str),
 }
 
 impl Label {
@@ -16,6 +18,7 @@ impl Label {
         match self {
             Label::Site(site) => Name::Static(site().trim_end_matches("::{{closure}}")),
             Label::Named(name) => name.clone(),
+            Label::Given(name) => Name::Static(name),
         }
     }
 }

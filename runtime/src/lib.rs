@@ -25,12 +25,14 @@ mod call;
 mod chain;
 mod engine;
 mod fingerprint;
+mod fleet;
 mod guard;
 mod hooks;
 mod jitter;
 mod keyed;
 mod label;
 mod limits;
+mod parse;
 #[cfg(feature = "plan")]
 pub mod plan;
 pub mod policies;

@@ -16,6 +16,7 @@ pub use crate::call::failure::{Declared, Failure, FromStop, IntoFault};
 pub use crate::call::futures::Cancellable;
 pub use crate::call::hook::Hook;
 pub use crate::call::{Call, Spec, row_of};
+pub use crate::fleet::backend as fleet;
 pub use crate::guard::{Comparable, Identity};
 pub use crate::keyed::Key;
 pub use crate::wait::block_on;

@@ -45,6 +45,8 @@ pub(crate) enum Cause {
     Budget {
         budget: Arc<Exhausted>,
     },
+    /// A shared budget could not be asked.
+    BudgetUnreachable,
     /// Tokens were reserved or charged for a tier with no price. The tier stands for the tool.
     UnknownPrice,
     Halted {
@@ -90,7 +92,9 @@ impl Stop {
             Cause::AtCapacity => Kind::AtCapacity,
             Cause::Loop { .. } => Kind::LoopDetected,
             Cause::Cancelled => Kind::Cancelled,
-            Cause::Budget { .. } | Cause::UnknownPrice => Kind::BudgetExhausted,
+            Cause::Budget { .. } | Cause::BudgetUnreachable | Cause::UnknownPrice => {
+                Kind::BudgetExhausted
+            }
             Cause::Halted { .. } => Kind::Halted,
             #[cfg(feature = "testing")]
             Cause::Injected { kind, .. } => kind,
@@ -119,7 +123,8 @@ impl Stop {
         }
     }
 
-    /// For `budget_exhausted`, the limit and its use. There is none for a tier with no price.
+    /// For `budget_exhausted`, the limit and its use. There is none for a tier with no price, or
+    /// for a shared budget that could not be reached.
     #[must_use]
     pub fn exhausted(&self) -> Option<Exhausted> {
         match &self.cause {
@@ -195,6 +200,11 @@ impl fmt::Display for Stop {
                 f,
                 "`{tool}` was not called because the run's budget does not allow it ({budget}). \
                  Make no more calls, and answer with what you have."
+            ),
+            Cause::BudgetUnreachable => write!(
+                f,
+                "`{tool}` was not called because the budget that this run shares cannot be \
+                 checked now. Try again later, or answer with what you have."
             ),
             Cause::UnknownPrice => write!(
                 f,

@@ -7,6 +7,8 @@ use resilient_tools_policies::BreakerRule;
 
 use crate::BreakerState;
 use crate::clock::Time;
+use crate::fleet::backend::Phase as Shared;
+use crate::fleet::board::Notice;
 use crate::keyed::Forgettable;
 use crate::sync::{AtomicI64, AtomicU64, Lock};
 
@@ -37,6 +39,8 @@ struct Truth {
     window: VecDeque<bool>,
     /// The server asked callers to wait until then.
     held_until: Option<Time>,
+    /// The version of the fleet's record that was adopted last.
+    seen: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -88,6 +92,7 @@ impl Health {
                 failures: 0,
                 window: VecDeque::new(),
                 held_until: None,
+                seen: 0,
             }),
         }
     }
@@ -199,6 +204,43 @@ impl Health {
 
     pub(crate) fn force_open(&self, rule: &BreakerRule) -> Change {
         self.change(rule, |truth| truth.enter(Phase::Forced)).1
+    }
+
+    pub(crate) fn seen(&self) -> u64 {
+        self.truth.lock().seen
+    }
+
+    /// Takes on the fleet's state, if that is news or is the answer to the probe that has the slot.
+    pub(crate) fn adopt(
+        &self,
+        rule: &BreakerRule,
+        notice: Notice,
+        asked: Option<Admission>,
+    ) -> Change {
+        let adopt = |truth: &mut Truth| {
+            if notice.version > truth.seen || truth.is_probe(asked) {
+                truth.seen = truth.seen.max(notice.version);
+                truth.held_until = None;
+                match (notice.phase, truth.phase) {
+                    (Shared::Closed, Phase::Closed) => {}
+                    (Shared::Closed, _) => truth.enter(Phase::Closed),
+                    (Shared::Open, _) => truth.enter(Phase::Open { until: notice.until }),
+                    (Shared::Probing, _) => _ = truth.lease(notice.until),
+                    (Shared::Forced, _) => truth.enter(Phase::Forced),
+                }
+            }
+            if notice.held_until > Time::now() {
+                truth.held_until = truth.held_until.max(Some(notice.held_until));
+            }
+        };
+        self.change(rule, adopt).1
+    }
+
+    /// The probe's admission, if the slot is still as the fleet's record of this version left it.
+    pub(crate) fn slot_at(&self, version: u64) -> Option<Admission> {
+        let truth = self.truth.lock();
+        let Phase::HalfOpen { lease, .. } = truth.phase else { return None };
+        (truth.seen == version).then_some(Admission { epoch: truth.epoch, lease: Some(lease) })
     }
 
     pub(crate) fn is_forced(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod health;
 mod permit;
+mod shared;
 
 use std::fmt;
 use std::time::Duration;
@@ -16,10 +17,13 @@ pub(crate) use self::health::{Admission, Answer};
 use self::health::{Change, Health};
 pub use self::permit::Permit;
 use crate::clock::Time;
+use crate::fleet::backend::Order;
+use crate::fleet::{Identity, board};
 use crate::keyed::{Held, Key, Keyed};
 use crate::label::{Label, Site};
 use crate::name::Name;
 use crate::stop::Cause;
+use crate::wait::block_on;
 use crate::{BreakerState, Stop, report};
 
 /// The rule of a model's breaker, unless one is given.
@@ -49,6 +53,7 @@ const DEFAULT_RULE: BreakerRule =
 pub struct Breaker {
     rule: BreakerRule,
     label: Label,
+    identity: Identity,
     health: Keyed<Health>,
 }
 
@@ -61,7 +66,18 @@ impl Breaker {
     }
 
     pub(crate) const fn labelled(rule: BreakerRule, label: Label) -> Breaker {
-        Breaker { rule, label, health: Keyed::new(Health::new()) }
+        Breaker { rule, label, identity: Identity::new(), health: Keyed::new(Health::new()) }
+    }
+
+    /// Gives it a name. In a fleet, breakers of one name share their state.
+    ///
+    /// One that is a `static` is known by its path without this. Any other stays in its process.
+    #[must_use]
+    pub const fn named(mut self, name: &'static str) -> Breaker {
+        // A const function cannot drop them.
+        std::mem::forget(std::mem::replace(&mut self.label, Label::Given(name)));
+        std::mem::forget(std::mem::replace(&mut self.identity, Identity::new()));
+        self
     }
 
     /// The state for calls without a `key`.
@@ -72,9 +88,13 @@ impl Breaker {
 
     /// Closes the breaker, for every key, and forgets its failures and any server's hint.
     pub fn reset(&self) {
-        self.circuit(None).reset();
+        let plain = self.circuit(None);
+        plain.reset();
+        for key in plain.shared().into_iter().flat_map(|(_, id)| board::keys(id.of)) {
+            self.circuit(Some(key)).reset();
+        }
         for health in self.health.of_keys() {
-            Circuit { breaker: self, health: Held::Keyed(health) }.reset();
+            plain.announce(None, health.reset(&self.rule));
         }
     }
 
@@ -83,7 +103,8 @@ impl Breaker {
         self.circuit(None).force_open();
     }
 
-    /// Asks to make one call, for code that does not use the attribute.
+    /// Asks to make one call, for code that does not use the attribute. In a fleet, a probe blocks
+    /// for one round trip.
     ///
     /// # Errors
     ///
@@ -101,7 +122,7 @@ impl Breaker {
     }
 
     pub(crate) fn circuit(&self, key: Option<Key>) -> Circuit<'_> {
-        Circuit { breaker: self, health: self.health.get(key, Health::new) }
+        Circuit { breaker: self, key, health: self.health.get(key, Health::new) }
     }
 
     /// The state of calls without a key, for those that need nothing but a look at it.
@@ -120,6 +141,7 @@ impl fmt::Debug for Breaker {
 /// The part of a [`Breaker`] that serves one key or model.
 pub struct Circuit<'a> {
     breaker: &'a Breaker,
+    key: Option<Key>,
     health: Held<'a, Health>,
 }
 
@@ -127,17 +149,22 @@ impl<'a> Circuit<'a> {
     /// Whether calls with this key go through.
     #[must_use]
     pub fn state(&self) -> BreakerState {
+        self.catch_up();
         if self.is_forced() { BreakerState::ForcedOpen } else { self.health.state(Time::now()) }
     }
 
     /// Closes the circuit, and forgets its failures and any server's hint.
     pub fn reset(&self) {
+        self.catch_up();
         self.announce(None, self.health.reset(&self.breaker.rule));
+        self.tell(Order::Reset);
     }
 
     /// Refuses every call with this key until [`reset`](Circuit::reset).
     pub fn force_open(&self) {
+        self.catch_up();
         self.announce(None, self.health.force_open(&self.breaker.rule));
+        self.tell(Order::Force);
     }
 
     /// Asks to make one call with this key.
@@ -148,7 +175,12 @@ impl<'a> Circuit<'a> {
     pub fn admit(self) -> Result<Permit<'a>, Stop> {
         let (name, now) = (self.breaker.label.name(), Time::now());
         let mut permit = Permit::new(self, name.clone(), None);
-        match permit.ask(now) {
+        let mut answer = permit.ask(now);
+        while let Some(reply) = permit.ask_fleet() {
+            permit.ruled(block_on(reply).ok());
+            answer = permit.ask(Time::now());
+        }
+        match answer {
             Answer::Go(_) => Ok(permit),
             Answer::HeldUntil(until) => Err(refusal(name, Cause::HeldBack, until, now)),
             Answer::RefusedUntil(until) => Err(refusal(name, Cause::CircuitOpen, until, now)),
@@ -157,6 +189,7 @@ impl<'a> Circuit<'a> {
 
     /// Until when calls are refused, if they are.
     pub(crate) fn refusal(&self, now: Time) -> Option<Time> {
+        self.catch_up();
         if self.is_forced() { Some(Time::NEVER) } else { self.health.refusal(now) }
     }
 

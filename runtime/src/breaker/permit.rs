@@ -5,9 +5,11 @@ use std::fmt;
 use super::Circuit;
 use super::health::{Admission, Answer, Outcome};
 use crate::clock::Time;
+use crate::fleet::backend::{Order, Reply, Ruling};
+use crate::fleet::board::Notice;
 use crate::limits::hold_for;
 use crate::name::Name;
-use crate::{Fault, Kind};
+use crate::{BreakerState, Fault, Kind};
 
 /// Leave from a [`Breaker`](crate::Breaker) to make one call. Tell it how the call went.
 ///
@@ -19,11 +21,13 @@ pub struct Permit<'a> {
     admission: Option<Admission>,
     /// What is recorded if the call ends now.
     outcome: Outcome,
+    /// The number under which this probe asked for the fleet's slot.
+    lease: Option<u64>,
 }
 
 impl<'a> Permit<'a> {
     pub(crate) fn new(circuit: Circuit<'a>, tool: Name, admission: Option<Admission>) -> Self {
-        Permit { circuit, tool, admission, outcome: Outcome::Neutral }
+        Permit { circuit, tool, admission, outcome: Outcome::Neutral, lease: None }
     }
 
     /// The call succeeded.
@@ -39,6 +43,7 @@ impl<'a> Permit<'a> {
 
     /// Asks to make an attempt.
     pub(crate) fn ask(&mut self, now: Time) -> Answer {
+        self.circuit.catch_up();
         if self.circuit.is_forced() {
             return Answer::RefusedUntil(Time::NEVER);
         }
@@ -48,14 +53,41 @@ impl<'a> Permit<'a> {
             && self.admission.replace(admission) != Some(admission)
         {
             self.outcome = Outcome::Neutral;
+            self.free_lease();
         }
         self.circuit.announce(Some(&self.tool), change);
         answer
     }
 
+    /// Asks the fleet for its slot, if this is a probe that has not done so.
+    pub(crate) fn ask_fleet(&mut self) -> Option<Reply<Ruling>> {
+        let unasked = self.is_probe() && self.lease.is_none();
+        let (backend, id) = self.circuit.shared().filter(|_| unasked)?;
+        let lease = *self.lease.insert(rand::random::<u64>().max(1));
+        let (cool_down, seen) = (self.circuit.breaker.rule.cool_down, self.circuit.health.seen());
+        Some(backend.breaker(id, Order::Probe { cool_down, lease, seen }))
+    }
+
+    /// Hears the fleet's answer. Without one, the probe goes ahead on this process's own slot.
+    pub(crate) fn ruled(&mut self, ruling: Option<Ruling>) {
+        let Some(Ruling { done, record }) = ruling else { return };
+        let Circuit { breaker, health, .. } = &self.circuit;
+        let change = health.adopt(&breaker.rule, Notice::of(record), self.admission);
+        self.circuit.announce(Some(&self.tool), change);
+        self.admission = health.slot_at(record.version).filter(|_| done);
+        self.lease = self.lease.filter(|_| done);
+    }
+
+    fn free_lease(&mut self) {
+        if let Some(lease) = self.lease.take() {
+            self.circuit.tell(Order::Free { lease });
+        }
+    }
+
     pub(crate) fn attempt_failed(&mut self, fault: Fault, now: Time) {
         if let Some(hold) = hold_for(fault) {
             self.circuit.health.hold(&self.circuit.breaker.rule, now + hold);
+            self.circuit.tell(Order::Hold(hold));
         }
         self.outcome = match fault.kind() {
             // These say nothing of the service, so an earlier attempt's failure stands.
@@ -67,6 +99,7 @@ impl<'a> Permit<'a> {
         };
         if self.is_probe() {
             self.settle();
+            self.free_lease();
         }
     }
 
@@ -84,10 +117,17 @@ impl<'a> Permit<'a> {
 
     fn settle(&mut self) {
         let Some(admission) = self.admission.take() else { return };
-        let Circuit { breaker, health } = &self.circuit;
+        self.circuit.catch_up();
+        let Circuit { breaker, health, .. } = &self.circuit;
         if self.outcome == Outcome::Failure || health.is_unsettled() {
             let change = health.settle(&breaker.rule, admission, self.outcome, Time::now);
             self.circuit.announce(Some(&self.tool), change);
+            let cool_down = breaker.rule.cool_down;
+            match (change, self.lease.take_if(|_| change.is_some())) {
+                (Some(BreakerState::Closed), _) => self.circuit.tell(Order::Close),
+                (Some(_), lease) => self.circuit.tell(Order::Open { cool_down, lease }),
+                (None, _) => {}
+            }
         }
     }
 }
@@ -95,6 +135,7 @@ impl<'a> Permit<'a> {
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.settle();
+        self.free_lease();
     }
 }
 

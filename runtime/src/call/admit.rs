@@ -11,9 +11,11 @@ use super::Spec;
 use super::state::State;
 use crate::breaker::{Answer, refusal};
 use crate::clock::Time;
+use crate::fleet::backend::Ruling;
 use crate::frame::{self, Frame};
 use crate::keyed::Key;
 use crate::limits::Slot;
+use crate::run::Claim;
 use crate::stop::Cause;
 use crate::wait::{Boxed, race};
 use crate::{Permit, Stop};
@@ -26,6 +28,12 @@ pub(super) enum Woke<'a> {
     At(Time),
     Slot(Slot<'a>),
     Turn,
+    /// The fleet's turn comes then, or a hold has come between, or it would come too late.
+    SharedTurn(Result<Option<Time>, Time>),
+    /// What the fleet said to a probe.
+    Ruling(Option<Ruling>),
+    /// What shared budgets said to a step.
+    Claim(Result<Claim, Stop>),
     /// The queue was full, or the deadline passed in it.
     NoRoom,
     /// The run was halted or cancelled.
@@ -38,6 +46,9 @@ impl<'a> State<'a> {
     /// Starts an attempt, or says what to wait for, or refuses. With `entry_only` it stops short
     /// of the layers inside `before`.
     pub(super) fn advance(&mut self, frame: &mut Frame, entry_only: bool) -> Step<'a> {
+        if let Some(wait) = self.claim_step() {
+            return Ok(Some(wait));
+        }
         let mut step = if self.entered {
             self.check_run(Duration::ZERO).map(|()| None)
         } else {
@@ -61,10 +72,34 @@ impl<'a> State<'a> {
             Woke::At(time) => self.waited_until = time,
             Woke::Slot(slot) => self.slot = Some(slot),
             Woke::Turn => self.has_turn = true,
+            Woke::SharedTurn(Ok(at)) => {
+                (self.has_turn, self.has_shared_turn) = (at.is_some(), at.is_some());
+                self.wake_at = at;
+            }
+            Woke::SharedTurn(Err(due)) => {
+                return Err(refusal(self.spec.name.clone(), Cause::AtCapacity, due, self.now()));
+            }
+            Woke::Ruling(ruling) => self.permit.iter_mut().for_each(|permit| permit.ruled(ruling)),
+            Woke::Claim(claim) => self.claim = Some(claim),
             Woke::NoRoom => return Err(self.stop(Cause::AtCapacity)),
             Woke::Interrupted => {}
         }
         Ok(())
+    }
+
+    /// Asks shared budgets for the call's step, before the run counts it.
+    fn claim_step(&self) -> Option<Wait<'a>> {
+        let unasked = !self.entered && self.claim.is_none();
+        let run = self.run.as_ref().filter(|run| unasked && run.has_shared_budget())?;
+        if !self.is_step(&Frame::current()) || self.check_run(Duration::ZERO).is_err() {
+            return None;
+        }
+        let claim = run.clone().claim_step(self.spec.name.clone());
+        Some(Box::pin(async { Woke::Claim(claim.await) }))
+    }
+
+    fn is_step(&self, outer: &Frame) -> bool {
+        !outer.has(frame::IN_CALL) && !self.spec.is(Spec::PLAN_STEP)
     }
 
     fn enter(&mut self, frame: &mut Frame) -> Result<(), Stop> {
@@ -80,8 +115,9 @@ impl<'a> State<'a> {
             frame.flags |= frame::STABLE_KEY;
         }
         if let Some(run) = &self.run {
-            let is_step = !outer.has(frame::IN_CALL) && !self.spec.is(Spec::PLAN_STEP);
-            run.admit(&self.spec.name, self.spec.id(), is_step, self.spec.max_calls)?;
+            let claim = self.claim.take().transpose()?;
+            run.admit(&self.spec.name, self.spec.id(), self.is_step(&outer), self.spec.max_calls)?;
+            claim.into_iter().for_each(Claim::keep);
         }
         self.refusal.take().map_or(Ok(()), Err)
     }
@@ -99,6 +135,9 @@ impl<'a> State<'a> {
         }
 
         let held_until = self.ask_breaker(now)?;
+        if let Some(reply) = self.permit.as_mut().and_then(Permit::ask_fleet) {
+            return Ok(Some(Box::pin(async { Woke::Ruling(reply.await.ok()) })));
+        }
         let held_until = self.holds().map(|hold| hold.until()).fold(held_until, Time::max);
         if now < held_until {
             if !self.can_hold_until(held_until, now) {
@@ -107,7 +146,7 @@ impl<'a> State<'a> {
             self.check_run(held_until.since(now))?;
             self.waited += held_until.since(now);
             // Turns that were saved up would all be used at the moment the hold ends.
-            self.has_turn = false;
+            (self.has_turn, self.has_shared_turn) = (false, false);
             return Ok(Some(self.sleep_until(held_until)));
         }
 
@@ -150,7 +189,7 @@ impl<'a> State<'a> {
         let Some(turns) =
             self.turns.as_ref().filter(|turns| !self.has_turn && !turns.try_take(now))
         else {
-            return Ok(None);
+            return Ok(self.pass_shared_limit(now));
         };
         let due = turns.estimate(now);
         if due >= self.limit_on_call() {
@@ -162,6 +201,13 @@ impl<'a> State<'a> {
             turn.await;
             Woke::Turn
         })))
+    }
+
+    /// Follows the call's turn in this process.
+    fn pass_shared_limit(&self, now: Time) -> Option<Wait<'a>> {
+        let turns = self.turns.as_ref().filter(|_| !self.has_shared_turn)?;
+        let turn = turns.take_shared(now, self.limit_on_call())?;
+        Some(self.unless_interrupted(async { Woke::SharedTurn(turn.await) }))
     }
 
     fn sleep_until(&self, time: Time) -> Wait<'a> {

@@ -12,7 +12,7 @@ use super::futures::{Ended, Timer};
 use super::{Call, state::State};
 use crate::clock::Time;
 use crate::frame::{self, Frame};
-use crate::limits::Slot;
+use crate::limits::{Slot, Turns};
 use crate::{Permit, attempt};
 
 pin_project! {
@@ -97,6 +97,7 @@ impl<'a> State<'a> {
         };
         let admitted = self.turns.as_ref().is_none_or(|turns| turns.try_take(now))
             && self.retries.as_ref().is_none_or(|budget| budget.take_retry(now));
+        self.turns.iter().filter(|_| admitted).for_each(Turns::owe_shared);
         admitted.then_some(slot)
     }
 }

@@ -74,6 +74,9 @@ impl<'a> State<'a> {
             }
             if let Some(hold) = hold_for(fault) {
                 self.holds().for_each(|held| held.extend(now + hold));
+                if let (Some(turns), None) = (&self.turns, &self.models) {
+                    turns.hold_shared(hold);
+                }
             }
         }
         // A breaker that opened during a wait spends the retry step, and that step's row goes on.

@@ -11,6 +11,7 @@ use crate::frame::{self, Frame};
 use crate::keyed::Key;
 use crate::limits::{Hold, Places, Share, Slot, Turns};
 use crate::report::Reporter;
+use crate::run::Claim;
 use crate::stop::Cause;
 use crate::wait::Boxed;
 use crate::{Breaker, Concurrency, Permit, RateLimit, RetryBudget, Run, Stop, What, chain};
@@ -23,6 +24,8 @@ pub(super) struct State<'a> {
 
     /// Whether the run has admitted the call.
     pub(super) entered: bool,
+    /// What shared budgets said to the call's step, until the run admits it.
+    pub(super) claim: Option<Result<Claim, Stop>>,
     /// The loop guard's refusal, which waits for the run's checks.
     pub(super) refusal: Option<Stop>,
     /// The tool is `unstoppable` and was refused, so this attempt is its last.
@@ -47,6 +50,7 @@ pub(super) struct State<'a> {
 
     pub(super) turns: Option<Turns<'a>>,
     pub(super) has_turn: bool,
+    pub(super) has_shared_turn: bool,
     pub(super) places: Option<Places<'a>>,
     pub(super) slot: Option<Slot<'a>>,
     pub(super) retries: Option<Share<'a>>,
@@ -84,6 +88,7 @@ impl<'a> State<'a> {
             run,
             key: None,
             entered: admitted.is_some(),
+            claim: None,
             refusal: None,
             last_chance: false,
             cancelled: None,
@@ -97,6 +102,7 @@ impl<'a> State<'a> {
             models: None,
             turns: None,
             has_turn: false,
+            has_shared_turn: false,
             places: None,
             slot: None,
             retries: None,
@@ -172,7 +178,7 @@ impl<'a> State<'a> {
         if let Some(models) = &mut self.models {
             models.tried[models.current] = true;
         }
-        self.has_turn = false;
+        (self.has_turn, self.has_shared_turn) = (false, false);
         self.waited = Duration::ZERO;
         self.report.attempts += 1;
         #[cfg(feature = "testing")]

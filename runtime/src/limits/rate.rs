@@ -12,6 +12,8 @@ use tokio::sync::Mutex;
 
 use super::{Hold, InQueue};
 use crate::clock::Time;
+use crate::fleet::Identity;
+use crate::fleet::backend::{Backend, Id, Pace, Turn};
 use crate::keyed::{Forgettable, Held, Key, Keyed};
 use crate::label::{Label, Site};
 use crate::sync::Lock;
@@ -26,6 +28,7 @@ const CATCH_UP: Duration = Duration::from_millis(5);
 pub struct RateLimit {
     rule: RateRule,
     label: Label,
+    identity: Identity,
     schedule: Keyed<Schedule>,
 }
 
@@ -46,11 +49,22 @@ impl RateLimit {
     }
 
     pub(crate) const fn labelled(rule: RateRule, label: Label) -> RateLimit {
-        RateLimit { rule, label, schedule: Keyed::new(Schedule::new()) }
+        RateLimit { rule, label, identity: Identity::new(), schedule: Keyed::new(Schedule::new()) }
+    }
+
+    /// Gives it a name. In a fleet, rate limits of one name share their state.
+    ///
+    /// One that is a `static` is known by its path without this. Any other stays in its process.
+    #[must_use]
+    pub const fn named(mut self, name: &'static str) -> RateLimit {
+        // A const function cannot drop them.
+        std::mem::forget(std::mem::replace(&mut self.label, Label::Given(name)));
+        std::mem::forget(std::mem::replace(&mut self.identity, Identity::new()));
+        self
     }
 
     pub(crate) fn turns(&self, key: Option<Key>) -> Turns<'_> {
-        Turns { limit: self, schedule: self.schedule.get(key, Schedule::new) }
+        Turns { limit: self, key, schedule: self.schedule.get(key, Schedule::new) }
     }
 }
 
@@ -81,10 +95,11 @@ impl Forgettable for Schedule {
 #[derive(Clone)]
 pub(crate) struct Turns<'a> {
     limit: &'a RateLimit,
+    key: Option<Key>,
     schedule: Held<'a, Schedule>,
 }
 
-impl Turns<'_> {
+impl<'a> Turns<'a> {
     pub(crate) fn hold(&self) -> &Hold {
         &self.schedule.hold
     }
@@ -128,6 +143,57 @@ impl Turns<'_> {
         }
     }
 
+    /// If the limit is shared, asks for the fleet's turn, which a call needs after its own. The
+    /// future gives the moment of that turn as `Err` if it is not before `limit`, and nothing if a
+    /// hold has come between.
+    pub(crate) fn take_shared(
+        &self,
+        now: Time,
+        limit: Time,
+    ) -> Option<impl Future<Output = Result<Option<Time>, Time>> + use<'a>> {
+        let (backend, id) = self.shared()?;
+        let (reply, turns) = (backend.turn(id, self.pace(), limit.since(now)), self.clone());
+        Some(async move {
+            let (turn, now) = (reply.await, Time::now());
+            match turn {
+                Ok(Turn::Taken(wait)) if !wait.is_zero() => {
+                    // The rest of the queue stays here, where leaving it costs the fleet no turn.
+                    let mut next = turns.schedule.next.lock();
+                    *next = (now + wait + turns.pace().lead).max(*next);
+                    Ok(Some(now + wait))
+                }
+                Ok(Turn::TooLate(wait)) => Err(now + wait),
+                Ok(Turn::Held(hold)) => {
+                    turns.hold().extend(now + hold);
+                    Ok(None)
+                }
+                Ok(Turn::Taken(_)) | Err(_) => Ok(Some(Time::LONG_AGO)),
+            }
+        })
+    }
+
+    /// Counts an attempt that could not wait for the fleet's turn against the turns to come.
+    pub(crate) fn owe_shared(&self) {
+        if let Some((backend, id)) = self.shared() {
+            backend.turn(id, self.pace(), Duration::MAX);
+        }
+    }
+
+    pub(crate) fn hold_shared(&self, hold: Duration) {
+        if let Some((backend, id)) = self.shared() {
+            backend.hold_turns(id, hold);
+        }
+    }
+
+    fn shared(&self) -> Option<(&'static dyn Backend, Id)> {
+        self.limit.identity.shared(&self.limit.label, self.key)
+    }
+
+    fn pace(&self) -> Pace {
+        let spacing = self.spacing();
+        Pace { spacing, lead: spacing.saturating_mul(self.limit.rule.burst.saturating_sub(1)) }
+    }
+
     fn spacing(&self) -> Duration {
         let RateRule { calls, per, .. } = self.limit.rule;
         Duration::from_nanos_u128(per.as_nanos().div_ceil(calls.max(1).into()))
@@ -135,6 +201,6 @@ impl Turns<'_> {
 
     /// When an attempt may start, with the burst drawn on.
     fn due(&self, next: Time) -> Time {
-        next - self.spacing().saturating_mul(self.limit.rule.burst.saturating_sub(1))
+        next - self.pace().lead
     }
 }

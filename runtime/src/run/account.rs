@@ -43,6 +43,14 @@ pub(crate) struct Draw<'a> {
     pub(crate) wait: Duration,
 }
 
+/// What counts against the limits that runs can share.
+pub(super) struct Used {
+    pub(super) steps: u64,
+    pub(super) tokens: u64,
+    pub(super) cost: Cost,
+    pub(super) held: Hold,
+}
+
 #[derive(Debug)]
 struct Books {
     budget: Budget,
@@ -124,32 +132,41 @@ impl Account {
     }
 }
 
+impl Used {
+    pub(super) fn allow(&self, budget: &Budget, draw: &Draw<'_>) -> Result<(), Exhausted> {
+        // Only a reservation competes with other reservations: a call may not need what they hold.
+        let (held, more) = draw.hold.map(|hold| (self.held, hold)).unwrap_or_default();
+        if let Some(limit) = budget.steps {
+            let used = self.steps;
+            if draw.step && used >= limit {
+                return Err(Exhausted::Steps { limit, used });
+            }
+        }
+        if let Some(limit) = budget.tokens {
+            let used = self.tokens.saturating_add(held.tokens);
+            if used.saturating_add(more.tokens) > limit {
+                return Err(Exhausted::Tokens { limit, used });
+            }
+        }
+        if let Some(limit) = budget.cost {
+            let used = self.cost + held.cost;
+            if used + more.cost > limit {
+                return Err(Exhausted::Cost { limit, used });
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Books {
     fn elapsed(&self, now: Time) -> Duration {
         self.elapsed.saturating_add(self.running_since.map_or(Duration::ZERO, |at| now.since(at)))
     }
 
     fn allow(&self, draw: &Draw<'_>, now: fn() -> Time) -> Result<(), Exhausted> {
-        // Only a reservation competes with other reservations: a call may not need what they hold.
-        let (held, more) = draw.hold.map(|hold| (self.held, hold)).unwrap_or_default();
-        if let Some(limit) = self.budget.steps {
-            let used = self.ledger.steps;
-            if draw.step && used >= limit {
-                return Err(Exhausted::Steps { limit, used });
-            }
-        }
-        if let Some(limit) = self.budget.tokens {
-            let used = self.ledger.usage().total().saturating_add(held.tokens);
-            if used.saturating_add(more.tokens) > limit {
-                return Err(Exhausted::Tokens { limit, used });
-            }
-        }
-        if let Some(limit) = self.budget.cost {
-            let used = self.ledger.known_cost() + held.cost;
-            if used + more.cost > limit {
-                return Err(Exhausted::Cost { limit, used });
-            }
-        }
+        let Books { ledger, held, .. } = self;
+        let (tokens, cost) = (ledger.usage().total(), ledger.known_cost());
+        Used { steps: ledger.steps, tokens, cost, held: *held }.allow(&self.budget, draw)?;
         if let Some(limit) = self.budget.time {
             let used = self.elapsed(now());
             if used.saturating_add(draw.wait) > limit {

@@ -8,6 +8,7 @@ use super::account::Account;
 use super::{Budget, Inner, Price, Run};
 use crate::clock::Time;
 use crate::event::{Event, Observer, Queue, What};
+use crate::fleet::pool::Pool;
 use crate::sync::Lock;
 
 /// Sets up a [`Run`].
@@ -17,6 +18,7 @@ pub struct RunBuilder {
     id: Option<String>,
     parent: Option<Run>,
     budget: Budget,
+    shared: Option<String>,
     prices: BTreeMap<String, Price>,
     halting: Option<bool>,
     observers: Vec<Queue>,
@@ -39,6 +41,24 @@ impl RunBuilder {
     /// Its limits.
     pub fn budget(mut self, budget: Budget) -> RunBuilder {
         self.budget = budget;
+        self
+    }
+
+    /// Holds the limits on steps, tokens and cost against all the runs that give this name: those
+    /// of this process and, once it has joined a fleet, those of the others. Each run applies the
+    /// limits of its own [`budget`](RunBuilder::budget) to their total.
+    ///
+    /// ```
+    /// use resilient_tools::{Budget, Cost, Run};
+    ///
+    /// let budget = Budget::new().cost(Cost::units(5));
+    /// let team = Run::builder().budget(budget).share_budget("team-7");
+    /// team.clone().build().charge(Cost::units(4))?;
+    /// assert!(team.build().reserve_blocking(Cost::units(2)).is_err());
+    /// # Ok::<(), resilient_tools::Stop>(())
+    /// ```
+    pub fn share_budget(mut self, name: impl Into<String>) -> RunBuilder {
+        self.shared = Some(name.into());
         self
     }
 
@@ -76,6 +96,7 @@ impl RunBuilder {
         let inner = Inner {
             id: id.into(),
             account: Arc::new(Account::new(above, self.budget, Time::now())),
+            pool: self.shared.as_deref().map(Pool::named),
             prices: self.prices,
             halting: self.halting.unwrap_or(parent.is_none_or(|parent| parent.halting)),
             observers,

@@ -12,6 +12,7 @@ mod keyed;
 mod ledger;
 mod records;
 mod scope;
+mod shared;
 mod spend;
 mod summary;
 
@@ -31,6 +32,7 @@ pub use keyed::Runs;
 pub use ledger::{Ledger, Spend, Usage};
 pub use scope::Scoped;
 pub(crate) use scope::with_current;
+pub(crate) use shared::Claim;
 pub use spend::Reservation;
 pub use summary::{RunStatus, Summary};
 
@@ -38,6 +40,7 @@ use self::account::Account;
 use self::records::Records;
 use crate::clock::Time;
 use crate::event::{self, Event, Queue, What};
+use crate::fleet::pool::Pool;
 use crate::guard::History;
 use crate::name::Name;
 use crate::sync::Lock;
@@ -54,6 +57,8 @@ struct Inner {
     id: Name,
     parent: Option<Run>,
     account: Arc<Account>,
+    /// The budget that it shares with other runs.
+    pool: Option<Arc<Pool>>,
     prices: BTreeMap<String, Price>,
     halting: bool,
     /// Its own and its ancestors'.

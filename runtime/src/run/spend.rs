@@ -8,6 +8,7 @@ use super::{Cost, Ledger, Run, Spend};
 use crate::Stop;
 use crate::name::Name;
 use crate::stop::Cause;
+use crate::wait::block_on;
 
 impl Run {
     /// Holds the most that a request can use, so that concurrent requests cannot overspend.
@@ -21,10 +22,23 @@ impl Run {
     /// ```
     ///
     /// # Errors
-    /// If this run or an ancestor has no room for it or is halted or cancelled, or if the tier has
-    /// no price.
+    /// If this run or an ancestor has no room for it or is halted or cancelled, if the tier has
+    /// no price, or if a shared budget cannot be reached.
     pub async fn reserve(&self, most: impl Into<Spend<'_>>) -> Result<Reservation, Stop> {
-        self.reserve_blocking(most)
+        let Spend(item) = most.into();
+        let tokens = match item {
+            Item::Tokens(_, usage) => usage.total(),
+            Item::Cost(_) => 0,
+        };
+        let hold = Hold { tokens, cost: self.cost_of(item)? };
+        let draw = Draw { hold: Some(hold), ..Draw::default() };
+        self.draw(|| name_of(item), draw)?;
+        let mut reservation = Reservation { run: self.clone(), hold: Some(hold), shared: false };
+        if self.has_shared_budget() {
+            self.claim(|| name_of(item), draw).await?.keep();
+            reservation.shared = true;
+        }
+        Ok(reservation)
     }
 
     /// [`reserve`](Run::reserve), for sync tools.
@@ -32,14 +46,7 @@ impl Run {
     /// # Errors
     /// The same.
     pub fn reserve_blocking<'a>(&self, most: impl Into<Spend<'a>>) -> Result<Reservation, Stop> {
-        let Spend(item) = most.into();
-        let tokens = match item {
-            Item::Tokens(_, usage) => usage.total(),
-            Item::Cost(_) => 0,
-        };
-        let hold = Hold { tokens, cost: self.cost_of(item)? };
-        self.draw(|| name_of(item), Draw { hold: Some(hold), ..Draw::default() })?;
-        Ok(Reservation { run: self.clone(), hold: Some(hold) })
+        block_on(self.reserve(most))
     }
 
     /// Books what was used without a reservation, and returns its cost. It is booked even past a
@@ -53,7 +60,9 @@ impl Run {
 
     fn book(&self, hold: Hold, item: Item<'_>) -> Result<Cost, Stop> {
         let cost = self.cost_of(item);
-        self.0.account.settle(hold, &Ledger::of(item, cost.as_ref().ok().copied()));
+        let used = Ledger::of(item, cost.as_ref().ok().copied());
+        self.0.account.settle(hold, &used);
+        self.settle_shared(hold, &used);
         cost
     }
 
@@ -83,6 +92,8 @@ fn name_of(item: Item<'_>) -> Name {
 pub struct Reservation {
     run: Run,
     hold: Option<Hold>,
+    /// Whether shared budgets hold it too.
+    shared: bool,
 }
 
 impl Reservation {
@@ -100,6 +111,9 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         if let Some(hold) = self.hold {
             self.run.0.account.settle(hold, &Ledger::default());
+            if self.shared {
+                self.run.settle_shared(hold, &Ledger::default());
+            }
         }
     }
 }

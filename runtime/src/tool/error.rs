@@ -12,7 +12,7 @@ pub struct PolicyError(String);
 
 impl PolicyError {
     /// Mistakes at places in `text`, which is called `name`.
-    pub(super) fn within(name: &str, text: &str, findings: &[Diagnostic]) -> PolicyError {
+    pub(crate) fn within(name: &str, text: &str, findings: &[Diagnostic]) -> PolicyError {
         let shown: Vec<_> = findings.iter().map(|found| found.render(name, text, false)).collect();
         PolicyError(shown.join("\n\n"))
     }

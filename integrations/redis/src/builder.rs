@@ -1,0 +1,131 @@
+//! Joining a fleet.
+
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+use std::{fmt, thread};
+
+use redis::{Client, ConnectionAddr, IntoConnectionInfo, ProtocolVersion};
+use resilient_tools::__private::fleet;
+
+use crate::format::Keys;
+use crate::link::{Denied, Link};
+use crate::requests::Requests;
+use crate::store::Shelf;
+use crate::{Fleet, JoinError};
+
+/// How long start-up waits for the first connection.
+const FIRST_WAIT: Duration = Duration::from_secs(2);
+const DAY: Duration = Duration::from_hours(24);
+
+/// Sets up a process's part in a [`Fleet`].
+#[derive(Clone)]
+#[must_use]
+pub struct FleetBuilder {
+    url: String,
+    prefix: String,
+    timeout: Duration,
+    lease: Duration,
+    spend_when_unreachable: bool,
+}
+
+impl FleetBuilder {
+    pub(crate) fn new(url: String) -> FleetBuilder {
+        FleetBuilder {
+            url,
+            prefix: "resilient".to_owned(),
+            timeout: Duration::from_millis(100),
+            lease: Duration::from_secs(20),
+            spend_when_unreachable: false,
+        }
+    }
+
+    /// What every key starts with; `resilient` unless given. Fleets with different prefixes share
+    /// nothing.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> FleetBuilder {
+        self.prefix = prefix.into();
+        self
+    }
+
+    /// The longest that a tool waits for an answer from the server; 100 ms unless given. It is
+    /// kept between a millisecond and a day.
+    pub fn timeout(mut self, timeout: Duration) -> FleetBuilder {
+        self.timeout = timeout.clamp(Duration::from_millis(1), DAY);
+        self
+    }
+
+    /// How long a plan stays claimed after its process has died; 20 s unless given. It is kept
+    /// between a second and a day.
+    pub fn plan_lease(mut self, lease: Duration) -> FleetBuilder {
+        self.lease = lease.clamp(Duration::from_secs(1), DAY);
+        self
+    }
+
+    /// With `true`, a shared budget that cannot be reached goes by the totals that this process
+    /// saw last, and so can be overspent. By default it refuses.
+    pub fn spend_when_unreachable(mut self, spend: bool) -> FleetBuilder {
+        self.spend_when_unreachable = spend;
+        self
+    }
+
+    /// Joins the fleet, as [`join`](crate::join) does.
+    ///
+    /// # Errors
+    ///
+    /// The same.
+    pub fn join(self) -> Result<Fleet, JoinError> {
+        static JOINED: Mutex<bool> = Mutex::new(false);
+
+        let client = client(&self.url)?;
+        let mut joined = JOINED.lock().unwrap_or_else(PoisonError::into_inner);
+        if *joined {
+            return Err(JoinError::AlreadyJoined);
+        }
+        let link = self.start(client)?;
+        *joined = true;
+        if !fleet::join(Box::new(Requests(Arc::clone(&link))), self.spend_when_unreachable) {
+            return Err(JoinError::AlreadyJoined);
+        }
+        fleet::report_all();
+        Ok(Fleet { shelf: Arc::new(Shelf::new(Arc::clone(&link), self.lease)), link })
+    }
+
+    fn start(&self, client: Client) -> Result<Arc<Link>, JoinError> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(JoinError::Thread)?;
+        let keys = Keys::new(&self.prefix, client.get_connection_info().redis_settings().db());
+        let link = Arc::new(Link::new(client, keys, runtime.handle().clone(), self.timeout));
+
+        // With no room in the channel, a send succeeds only if it is heard.
+        let (tell, first) = mpsc::sync_channel(0);
+        let keep = Arc::clone(&link).keep(tell);
+        let thread = thread::Builder::new().name("resilient-redis".to_owned());
+        thread.spawn(move || runtime.block_on(keep)).map_err(JoinError::Thread)?;
+        match first.recv_timeout(FIRST_WAIT) {
+            Ok(Err(Denied)) => Err(JoinError::Denied),
+            _ => Ok(link),
+        }
+    }
+}
+
+impl fmt::Debug for FleetBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FleetBuilder").field("prefix", &self.prefix).finish_non_exhaustive()
+    }
+}
+
+/// The client's own errors are dropped, since they can quote parts of the URL.
+fn client(url: &str) -> Result<Client, JoinError> {
+    if url.starts_with("rediss://") && cfg!(not(feature = "tls")) {
+        return Err(JoinError::NoTls);
+    }
+    let info = url.into_connection_info().map_err(|_| JoinError::Url)?;
+    if matches!(info.addr(), ConnectionAddr::TcpTls { .. }) {
+        // rustls panics if a program has two providers and has chosen none. An earlier choice stands.
+        #[cfg(feature = "tls")]
+        #[allow(deprecated, reason = "ring needs only a C compiler, and users can install another")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+    }
+    // This protocol carries answers and news on one connection.
+    let settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
+    Client::open(info.set_redis_settings(settings)).map_err(|_| JoinError::Url)
+}

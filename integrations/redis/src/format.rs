@@ -1,0 +1,102 @@
+//! The stored format: the names of keys, and what their values mean. The scripts write them.
+
+use std::time::Duration;
+
+use resilient_tools::__private::fleet::{Id, Phase, Record, Row, Totals};
+
+/// In every key, so that releases with different formats never read each other's state.
+const VERSION: &str = "v1";
+
+/// The names of one fleet's keys.
+pub(crate) struct Keys {
+    root: String,
+    database: i64,
+}
+
+impl Keys {
+    pub(crate) fn new(prefix: &str, database: i64) -> Keys {
+        Keys { root: format!("{prefix}:{VERSION}"), database }
+    }
+
+    pub(crate) fn breakers(&self) -> String {
+        format!("{}:breakers", self.root)
+    }
+
+    pub(crate) fn breaker_expiries(&self) -> String {
+        format!("{}:breakers:expiry", self.root)
+    }
+
+    /// Channels belong to a whole server, so this one names its database.
+    pub(crate) fn channel(&self) -> String {
+        format!("{}:news:{}", self.root, self.database)
+    }
+
+    pub(crate) fn rate(&self, id: Id) -> String {
+        format!("{}:rate:{}", self.root, field(id))
+    }
+
+    pub(crate) fn budget(&self, id: u128) -> String {
+        format!("{}:budget:{id:032x}", self.root)
+    }
+
+    pub(crate) fn hello(&self) -> String {
+        format!("{}:hello", self.root)
+    }
+
+    /// A plan's claim and its checkpoint. The length keeps any two pairs of names apart.
+    pub(crate) fn plan(&self, run: &str, plan: &str) -> [String; 2] {
+        ["claim", "checkpoint"]
+            .map(|sort| format!("{}:{sort}:{}:{run}:{plan}", self.root, run.len()))
+    }
+}
+
+pub(crate) fn field(Id { of, key }: Id) -> String {
+    format!("{of:032x}:{key:x}")
+}
+
+/// Microseconds, rounded up, and few enough that a script's sums stay exact.
+pub(crate) fn micros(span: Duration) -> u64 {
+    const TWENTY_YEARS: u128 = 20 * 365 * 86_400 * 1_000_000;
+    span.as_nanos().div_ceil(1_000).min(TWENTY_YEARS) as u64
+}
+
+pub(crate) fn read_id(text: &str) -> Option<Id> {
+    let (of, key) = text.split_once(':')?;
+    Some(Id { of: u128::from_str_radix(of, 16).ok()?, key: u128::from_str_radix(key, 16).ok()? })
+}
+
+/// `now` is the server's time, in microseconds.
+pub(crate) fn read_record(text: &str, now: u64) -> Option<Record> {
+    let [version, phase, until, held, _lease] = words(text)?;
+    let phase = match phase {
+        "closed" => Phase::Closed,
+        "open" => Phase::Open,
+        "probing" => Phase::Probing,
+        "forced" => Phase::Forced,
+        _ => return None,
+    };
+    let left = |at: &str| Some(Duration::from_micros(at.parse::<u64>().ok()?.saturating_sub(now)));
+    Some(Record { version: version.parse().ok()?, phase, left: left(until)?, held: left(held)? })
+}
+
+/// A message on the channel: an id, the server's time and a record.
+pub(crate) fn read_news(text: &str) -> Option<(Id, Record)> {
+    let (id, rest) = text.split_once(' ')?;
+    let (now, record) = rest.split_once(' ')?;
+    Some((read_id(id)?, read_record(record, now.parse().ok()?)?))
+}
+
+pub(crate) fn write_row(row: &Row) -> String {
+    let [steps, tokens, cost, held_tokens, held_cost] = row.totals;
+    format!("{} {steps} {tokens} {cost} {held_tokens} {held_cost}", row.serial)
+}
+
+pub(crate) fn read_row(text: &str) -> Option<Totals> {
+    let [_serial, amounts @ ..] = words::<6>(text)?;
+    let amounts: Option<Vec<u128>> = amounts.iter().map(|amount| amount.parse().ok()).collect();
+    amounts?.try_into().ok()
+}
+
+fn words<const N: usize>(text: &str) -> Option<[&str; N]> {
+    text.split(' ').collect::<Vec<_>>().try_into().ok()
+}

@@ -1,0 +1,101 @@
+//! The runtime's requests, each as one call of a script.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use redis::Script;
+use resilient_tools::__private::fleet::{
+    self, Backend, Id, Order, Pace, Reply, Row, Ruling, Totals, Turn,
+};
+
+use crate::format::{self, micros};
+use crate::link::Link;
+
+pub(crate) struct Scripts {
+    breaker: Script,
+    rate: Script,
+    budget: Script,
+    pub(crate) claim: Script,
+}
+
+pub(crate) static SCRIPTS: LazyLock<Scripts> = LazyLock::new(|| Scripts {
+    breaker: Script::new(include_str!("scripts/breaker.lua")),
+    rate: Script::new(include_str!("scripts/rate.lua")),
+    budget: Script::new(include_str!("scripts/budget.lua")),
+    claim: Script::new(include_str!("scripts/claim.lua")),
+});
+
+impl Scripts {
+    pub(crate) fn all(&self) -> [&Script; 4] {
+        [&self.breaker, &self.rate, &self.budget, &self.claim]
+    }
+}
+
+pub(crate) struct Requests(pub(crate) Arc<Link>);
+
+impl Backend for Requests {
+    fn breaker(&self, id: Id, order: Order) -> Reply<Ruling> {
+        let owed = matches!(order, Order::Force | Order::Reset).then(|| self.0.owe(id, order));
+        send_order(&self.0, id, order, owed)
+    }
+
+    fn turn(&self, id: Id, pace: Pace, patience: Duration) -> Reply<Turn> {
+        self.0.request(move |link, mut connection| async move {
+            let mut call = SCRIPTS.rate.key(link.keys.rate(id));
+            call.arg("take").arg(&[pace.spacing, pace.lead, patience].map(micros));
+            let (answer, wait): (String, u64) = call.invoke_async(&mut connection).await?;
+            let wait = Duration::from_micros(wait);
+            Ok(Some(match &*answer {
+                "held" => Turn::Held(wait),
+                "late" => Turn::TooLate(wait),
+                _ => Turn::Taken(wait),
+            }))
+        })
+    }
+
+    fn hold_turns(&self, id: Id, hold: Duration) {
+        self.0.request(move |link, mut connection| async move {
+            let mut call = SCRIPTS.rate.key(link.keys.rate(id));
+            call.arg("hold").arg(micros(hold)).invoke_async::<()>(&mut connection).await.map(Some)
+        });
+    }
+
+    fn budget(&self, budget: u128, row: Row) -> Reply<Vec<Totals>> {
+        self.0.request(move |link, mut connection| async move {
+            let mut call = SCRIPTS.budget.key(link.keys.budget(budget));
+            call.arg(format!("{:016x}", row.member)).arg(format::write_row(&row)).arg(row.known);
+            let rows: Option<Vec<String>> = call.invoke_async(&mut connection).await?;
+            // A row that cannot be read is spending of unknown size, so there is no answer.
+            Ok(rows.and_then(|rows| rows.iter().map(|row| format::read_row(row)).collect()))
+        })
+    }
+}
+
+/// `owed` is the number under which the link keeps the order until it is confirmed.
+pub(crate) fn send_order(
+    link: &Arc<Link>,
+    id: Id,
+    order: Order,
+    owed: Option<u64>,
+) -> Reply<Ruling> {
+    let (name, lease, span, seen) = match order {
+        Order::Open { cool_down, lease } => ("open", lease.unwrap_or(0), cool_down, 0),
+        Order::Probe { cool_down, lease, seen } => ("probe", lease, cool_down, seen),
+        Order::Free { lease } => ("free", lease, Duration::ZERO, 0),
+        Order::Close => ("close", 0, Duration::ZERO, 0),
+        Order::Hold(hold) => ("hold", 0, hold, 0),
+        Order::Force => ("force", 0, Duration::ZERO, 0),
+        Order::Reset => ("reset", 0, Duration::ZERO, 0),
+    };
+    link.request(move |link, mut connection| async move {
+        let mut call = SCRIPTS.breaker.key(link.keys.breakers());
+        call.key(link.keys.breaker_expiries()).arg(link.keys.channel()).arg(format::field(id));
+        call.arg(name).arg(format!("{lease:x}")).arg(micros(span)).arg(seen);
+        let (done, now, record): (bool, u64, String) = call.invoke_async(&mut connection).await?;
+        if let Some(number) = owed {
+            link.paid(id, number);
+        }
+        let record = format::read_record(&record, now).inspect(|record| fleet::post(id, *record));
+        Ok(record.map(|record| Ruling { done, record }))
+    })
+}

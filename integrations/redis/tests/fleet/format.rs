@@ -1,0 +1,43 @@
+use crate::rig::Server;
+
+/// Commands that store what a fleet once stored, with tabs between their words.
+const SAMPLE: &str = include_str!("v1.tsv");
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
+fn state_in_the_first_format_is_still_obeyed() {
+    let server = Server::start();
+    for line in SAMPLE.lines() {
+        server.query::<()>(&line.split('\t').collect::<Vec<_>>());
+    }
+    let [worker] = server.workers();
+    assert_eq!(worker.ask("fetch ok"), "circuit_open");
+    assert_eq!([worker.ask("visit x ok"), worker.ask("visit y ok")], ["circuit_open", "ok"]);
+    assert_eq!([worker.ask("hourly x ok"), worker.ask("hourly y ok")], ["at_capacity", "ok"]);
+    assert_eq!([worker.ask("try 301"), worker.ask("try 300")], ["budget_exhausted", "ok"]);
+    assert_eq!([worker.ask("claim batch report"), worker.ask("read")], ["true", "bytes"]);
+}
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
+fn keys_have_the_prefix_a_version_and_an_expiry() {
+    let server = Server::start();
+    let [worker] = server.workers_with(&[("PREFIX", "shop")]);
+    let commands =
+        "open,visit x network,hourly x ok,spend 500,hold 200,claim batch report,save bytes";
+    commands.split(',').for_each(|command| _ = worker.ask(command));
+    assert_eq!(worker.ask("flush"), "true");
+
+    let mut sorts = Vec::new();
+    for key in server.query::<Vec<String>>(&["KEYS", "*"]) {
+        let sort = key.strip_prefix("shop:v1:").unwrap().split(':').next().unwrap();
+        let lasts = server.query::<i64>(&["PTTL", &key]) == -1;
+        assert_eq!(lasts, sort == "checkpoint", "{key}");
+        if server.query::<String>(&["TYPE", &key]) == "hash" {
+            println!("DUMP {key} {:?}", server.query::<Vec<String>>(&["HGETALL", &key]));
+        }
+        sorts.extend((sort != "hello").then(|| sort.to_owned()));
+    }
+    sorts.sort();
+    assert_eq!(sorts, ["breakers", "breakers", "budget", "checkpoint", "claim", "rate"]);
+}

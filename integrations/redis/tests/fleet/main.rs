@@ -1,0 +1,12 @@
+//! Real servers and real processes. A process can join only one fleet, so the tests never join:
+//! they start workers and give them commands.
+
+mod breakers;
+mod budgets;
+mod checkpoints;
+mod format;
+mod joining;
+mod outages;
+mod rates;
+mod rig;
+mod worker;

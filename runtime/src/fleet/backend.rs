@@ -1,0 +1,131 @@
+//! What the runtime asks of the system that holds a fleet's state. Nothing here is stable.
+//!
+//! Times cross this boundary as durations from now, so the processes' clocks need not agree.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+pub use super::board::post;
+pub use super::join;
+pub use super::pool::report_all;
+
+/// An answer that comes within the backend's time limit, from a thread of its own. It fails if the
+/// backend is away. The request is carried out whether or not anybody waits for it.
+pub type Reply<T> = oneshot::Receiver<T>;
+
+/// Holds a fleet's state. No method may block, and requests take effect in the order given.
+pub trait Backend: Send + Sync {
+    /// Carries an order out, and has every process [`post`] the new record.
+    fn breaker(&self, id: Id, order: Order) -> Reply<Ruling>;
+
+    /// Takes the next turn of a rate limit, unless it is further off than `patience`.
+    fn turn(&self, id: Id, pace: Pace, patience: Duration) -> Reply<Turn>;
+
+    /// Gives no turn of a rate limit for this long.
+    fn hold_turns(&self, id: Id, hold: Duration);
+
+    /// Replaces this process's row of a budget, unless a later one is there, and in the same step
+    /// reads those of the others. It fails while rows that were lost may still be coming back.
+    fn budget(&self, budget: u128, row: Row) -> Reply<Vec<Totals>>;
+}
+
+/// One breaker or limit, for one key. Both parts are hashes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id {
+    /// The breaker or limit.
+    pub of: u128,
+    /// The key, or zero.
+    pub key: u128,
+}
+
+/// A change to a shared breaker. A `lease` is a probe's random number, and never zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the variants describe their fields")]
+pub enum Order {
+    /// Opens it, unless it is open, or being probed under another lease.
+    Open { cool_down: Duration, lease: Option<u64> },
+    /// Takes the probe's slot, unless it is refusing calls or was closed after version `seen`.
+    Probe { cool_down: Duration, lease: u64, seen: u64 },
+    /// Frees the probe's slot, if this lease has it.
+    Free { lease: u64 },
+    /// Closes it, unless it is forced open.
+    Close,
+    /// Holds callers back for this long.
+    Hold(Duration),
+    /// Forces it open. If the backend is away, this is carried out when it is back.
+    Force,
+    /// Closes it and ends any hold. Likewise.
+    Reset,
+}
+
+/// What came of an [`Order`].
+#[derive(Clone, Copy, Debug)]
+pub struct Ruling {
+    /// Whether it was carried out.
+    pub done: bool,
+    /// The breaker afterwards.
+    pub record: Record,
+}
+
+/// A shared breaker, as it stands now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// Goes up with each change of phase; zero if there was none yet.
+    pub version: u64,
+    /// Its phase.
+    pub phase: Phase,
+    /// What is left of the cool-down or the lease.
+    pub left: Duration,
+    /// What is left of a server's hint.
+    pub held: Duration,
+}
+
+/// The phase of a shared breaker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Calls go through.
+    Closed,
+    /// It is cooling down.
+    Open,
+    /// A probe has, or had, the slot.
+    Probing,
+    /// It is open until it is reset.
+    Forced,
+}
+
+/// The rule of a rate limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// The time between turns.
+    pub spacing: Duration,
+    /// How much earlier the burst lets a turn come.
+    pub lead: Duration,
+}
+
+/// The answer to a request for a turn.
+#[derive(Clone, Copy, Debug)]
+pub enum Turn {
+    /// It is taken, and comes after this wait.
+    Taken(Duration),
+    /// It would have come after this wait, which is too long.
+    TooLate(Duration),
+    /// A server's hint holds callers back for this long.
+    Held(Duration),
+}
+
+/// All that one process has drawn on a budget.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    /// Whose it is.
+    pub member: u64,
+    /// Goes up with each change.
+    pub serial: u64,
+    /// Whether the backend has had this member's row before.
+    pub known: bool,
+    /// The amounts.
+    pub totals: Totals,
+}
+
+/// Steps, tokens and cost, and the tokens and cost that are reserved.
+pub type Totals = [u128; 5];

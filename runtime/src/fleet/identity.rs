@@ -1,0 +1,70 @@
+//! Which breakers and limits are shared, and under what name.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::backend::{Backend, Id};
+use crate::keyed::Key;
+use crate::label::Label;
+use crate::sync::Lock;
+
+/// What a breaker or a limit is to the fleet, worked out on its first use there.
+pub(crate) struct Identity(OnceLock<Option<Arc<Known>>>);
+
+struct Known {
+    hash: u128,
+    /// Its static holds several, which other processes could not tell apart.
+    ambiguous: AtomicBool,
+}
+
+impl Identity {
+    pub(crate) const fn new() -> Identity {
+        Identity(OnceLock::new())
+    }
+
+    /// The backend and the id for one key, if there is a fleet and this is shared with it.
+    pub(crate) fn shared(
+        &self,
+        label: &Label,
+        key: Option<Key>,
+    ) -> Option<(&'static dyn Backend, Id)> {
+        let fleet = super::current()?;
+        let known = self.0.get_or_init(|| identify(label)).as_ref()?;
+        let id = Id { of: known.hash, key: key.map_or(0, |key| key.0) };
+        (!known.ambiguous.load(Ordering::Relaxed)).then_some((&*fleet.backend, id))
+    }
+}
+
+fn identify(label: &Label) -> Option<Arc<Known>> {
+    static STATICS: Lock<BTreeMap<&str, Arc<Known>>> = Lock::new(BTreeMap::new());
+
+    let known = |sort: &str, name: &str| {
+        Arc::new(Known { hash: Key::of(&(sort, name)).0, ambiguous: AtomicBool::new(false) })
+    };
+    let path = match label {
+        Label::Given(name) => return Some(known("given", name)),
+        Label::Named(name) => return Some(known("tool", name)),
+        Label::Site(site) => static_path(site())?,
+    };
+    let first = match STATICS.lock().entry(path) {
+        Entry::Vacant(free) => return Some(Arc::clone(free.insert(known("static", path)))),
+        Entry::Occupied(first) => Arc::clone(first.get()),
+    };
+    if !first.ambiguous.swap(true, Ordering::Relaxed) {
+        tracing::warn!(
+            target: "resilient_tools",
+            "`{path}` makes several breakers or limits, so none of them is shared with other \
+             processes; give each a name with `.named(..)`"
+        );
+    }
+    None
+}
+
+/// The path of the static in whose initializer a site stands. One in a function or a closure can
+/// make any number of instances, and has none. Only the case of a name tells the two apart.
+fn static_path(site: &str) -> Option<&str> {
+    let path = site.strip_suffix("::{{closure}}::{{closure}}")?;
+    let name = path.rsplit("::").next()?;
+    (name.contains(char::is_uppercase) && !name.contains(char::is_lowercase)).then_some(path)
+}

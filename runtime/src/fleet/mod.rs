@@ -1,0 +1,34 @@
+//! State that several processes share, through a [`Backend`] that an integration provides.
+//!
+//! The local breakers, limits and accounts stay in charge, and the fleet only ever adds a
+//! condition. So a process that cannot reach the backend needs no second set of rules.
+
+pub mod backend;
+pub(crate) mod board;
+mod identity;
+pub(crate) mod pool;
+
+use std::sync::OnceLock;
+
+use self::backend::Backend;
+pub(crate) use self::identity::Identity;
+use crate::hooks::Hook;
+
+pub(crate) struct Fleet {
+    pub(crate) backend: Box<dyn Backend>,
+    /// Whether shared budgets go by the last totals seen while the backend gives no answer.
+    spends_alone: bool,
+    /// Sends every call down the path that looks at the fleet.
+    _hook: Hook,
+}
+
+static FLEET: OnceLock<Fleet> = OnceLock::new();
+
+/// Makes this process part of a fleet for the rest of its life. False if it already was.
+pub fn join(backend: Box<dyn Backend>, spends_alone: bool) -> bool {
+    FLEET.set(Fleet { backend, spends_alone, _hook: Hook::new() }).is_ok()
+}
+
+pub(crate) fn current() -> Option<&'static Fleet> {
+    FLEET.get()
+}
