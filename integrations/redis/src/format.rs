@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use resilient_tools::__private::fleet::{Id, Phase, Record, Row, Totals};
+use resilient_tools::__private::fleet::{Id, Record, Row, Totals};
+use resilient_tools::BreakerState;
 
 /// In every key, so that releases with different formats never read each other's state.
 const VERSION: &str = "v1";
@@ -69,10 +70,10 @@ pub(crate) fn read_id(text: &str) -> Option<Id> {
 pub(crate) fn read_record(text: &str, now: u64) -> Option<Record> {
     let [version, phase, until, held, _lease] = words(text)?;
     let phase = match phase {
-        "closed" => Phase::Closed,
-        "open" => Phase::Open,
-        "probing" => Phase::Probing,
-        "forced" => Phase::Forced,
+        "closed" => BreakerState::Closed,
+        "open" => BreakerState::Open,
+        "probing" => BreakerState::HalfOpen,
+        "forced" => BreakerState::ForcedOpen,
         _ => return None,
     };
     let left = |at: &str| Some(Duration::from_micros(at.parse::<u64>().ok()?.saturating_sub(now)));

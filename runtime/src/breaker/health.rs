@@ -7,8 +7,6 @@ use resilient_tools_policies::BreakerRule;
 
 use crate::BreakerState;
 use crate::clock::Time;
-use crate::fleet::backend::Phase as Shared;
-use crate::fleet::board::Notice;
 use crate::keyed::Forgettable;
 use crate::sync::{AtomicI64, AtomicU64, Lock};
 
@@ -76,6 +74,16 @@ pub(crate) enum Outcome {
     Success,
     Failure,
     Neutral,
+}
+
+/// How a fleet's breaker stands, by this process's clock.
+#[derive(Clone, Copy)]
+pub(crate) struct Notice {
+    pub(crate) version: u64,
+    pub(crate) phase: BreakerState,
+    /// The end of the cool-down, or of the probe's lease.
+    pub(crate) until: Time,
+    pub(crate) held_until: Time,
 }
 
 /// The state that an operation moved the breaker to, if it moved it.
@@ -222,11 +230,11 @@ impl Health {
                 truth.seen = truth.seen.max(notice.version);
                 truth.held_until = None;
                 match (notice.phase, truth.phase) {
-                    (Shared::Closed, Phase::Closed) => {}
-                    (Shared::Closed, _) => truth.enter(Phase::Closed),
-                    (Shared::Open, _) => truth.enter(Phase::Open { until: notice.until }),
-                    (Shared::Probing, _) => _ = truth.lease(notice.until),
-                    (Shared::Forced, _) => truth.enter(Phase::Forced),
+                    (BreakerState::Closed, Phase::Closed) => {}
+                    (BreakerState::Closed, _) => truth.enter(Phase::Closed),
+                    (BreakerState::Open, _) => truth.enter(Phase::Open { until: notice.until }),
+                    (BreakerState::HalfOpen, _) => _ = truth.lease(notice.until),
+                    _ => truth.enter(Phase::Forced),
                 }
             }
             if notice.held_until > Time::now() {

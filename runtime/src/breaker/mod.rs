@@ -13,7 +13,7 @@ use std::time::Duration;
 use resilient_tools_policies::BreakerRule;
 use serde::Serialize;
 
-pub(crate) use self::health::{Admission, Answer};
+pub(crate) use self::health::{Admission, Answer, Notice};
 use self::health::{Change, Health};
 pub use self::permit::Permit;
 use crate::clock::Time;

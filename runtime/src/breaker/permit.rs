@@ -3,10 +3,9 @@
 use std::fmt;
 
 use super::Circuit;
-use super::health::{Admission, Answer, Outcome};
+use super::health::{Admission, Answer, Notice, Outcome};
 use crate::clock::Time;
 use crate::fleet::backend::{Order, Reply, Ruling};
-use crate::fleet::board::Notice;
 use crate::limits::hold_for;
 use crate::name::Name;
 use crate::{BreakerState, Fault, Kind};

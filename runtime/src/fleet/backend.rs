@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 pub use super::board::post;
 pub use super::join;
 pub use super::pool::report_all;
+use crate::BreakerState;
 
 /// An answer that comes within the backend's time limit, from a thread of its own. It fails if the
 /// backend is away. The request is carried out whether or not anybody waits for it.
@@ -73,25 +74,12 @@ pub struct Ruling {
 pub struct Record {
     /// Goes up with each change of phase; zero if there was none yet.
     pub version: u64,
-    /// Its phase.
-    pub phase: Phase,
+    /// Half open means that a probe has, or had, the slot.
+    pub phase: BreakerState,
     /// What is left of the cool-down or the lease.
     pub left: Duration,
     /// What is left of a server's hint.
     pub held: Duration,
-}
-
-/// The phase of a shared breaker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Calls go through.
-    Closed,
-    /// It is cooling down.
-    Open,
-    /// A probe has, or had, the slot.
-    Probing,
-    /// It is open until it is reset.
-    Forced,
 }
 
 /// The rule of a rate limit.

@@ -1,18 +1,11 @@
 //! The latest word on each shared breaker. The backend keeps it fresh, so that calls only read it.
 
-use super::backend::{Id, Phase, Record};
+use super::backend::{Id, Record};
+use crate::BreakerState;
+use crate::breaker::Notice;
 use crate::clock::Time;
 use crate::keyed::{Forgettable, Key, Table};
 use crate::sync::Lock;
-
-/// A [`Record`] by this process's clock.
-#[derive(Clone, Copy)]
-pub(crate) struct Notice {
-    pub(crate) version: u64,
-    pub(crate) phase: Phase,
-    pub(crate) until: Time,
-    pub(crate) held_until: Time,
-}
 
 struct Pinned {
     notice: Notice,
@@ -42,7 +35,7 @@ pub fn post(id: Id, record: Record) {
     let notice = Notice::of(record);
     let pinned = BOARD.get(id, || Lock::new(Pinned { notice, was_forced: false }));
     let mut pinned = pinned.lock();
-    pinned.was_forced |= notice.phase == Phase::Forced;
+    pinned.was_forced |= notice.phase == BreakerState::ForcedOpen;
     if notice.version > pinned.notice.version {
         pinned.notice = notice;
     } else if notice.version == pinned.notice.version || notice.version == 0 {

@@ -29,6 +29,11 @@ pub fn join(backend: Box<dyn Backend>, spends_alone: bool) -> bool {
     FLEET.set(Fleet { backend, spends_alone, _hook: Hook::new() }).is_ok()
 }
 
+/// The fleet that this process has joined. A test's sandbox is outside it.
 pub(crate) fn current() -> Option<&'static Fleet> {
+    #[cfg(feature = "testing")]
+    if crate::testing::hooks::sandbox().is_some() {
+        return None;
+    }
     FLEET.get()
 }

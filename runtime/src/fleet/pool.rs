@@ -43,6 +43,8 @@ pub(crate) const NOTHING: Totals = [0; 5];
 impl Pool {
     pub(crate) fn named(name: &str) -> Arc<Pool> {
         let key = Key::of(name);
+        #[cfg(feature = "testing")]
+        let key = key.within(crate::testing::hooks::sandbox().map(|sandbox| Key::of(&sandbox)));
         POOLS.get(key, || {
             let own = Row { member: rand::random(), serial: 0, known: false, totals: NOTHING };
             Pool { id: key.0, books: Lock::new(Books { own, others: NOTHING }) }

@@ -164,9 +164,10 @@ impl Books {
     }
 
     fn allow(&self, draw: &Draw<'_>, now: fn() -> Time) -> Result<(), Exhausted> {
-        let Books { ledger, held, .. } = self;
-        let (tokens, cost) = (ledger.usage().total(), ledger.known_cost());
-        Used { steps: ledger.steps, tokens, cost, held: *held }.allow(&self.budget, draw)?;
+        let Books { budget, ledger, held, .. } = self;
+        let tokens = budget.tokens.map_or(0, |_| ledger.usage().total());
+        let cost = budget.cost.map_or(Cost::ZERO, |_| ledger.known_cost());
+        Used { steps: ledger.steps, tokens, cost, held: *held }.allow(budget, draw)?;
         if let Some(limit) = self.budget.time {
             let used = self.elapsed(now());
             if used.saturating_add(draw.wait) > limit {

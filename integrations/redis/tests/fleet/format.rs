@@ -1,6 +1,6 @@
 use crate::rig::Server;
 
-/// Commands that store what a fleet once stored, with tabs between their words.
+/// Commands that store a sample of the format, with tabs between their words. Its times are far off.
 const SAMPLE: &str = include_str!("v1.tsv");
 
 #[test]
@@ -33,9 +33,6 @@ fn keys_have_the_prefix_a_version_and_an_expiry() {
         let sort = key.strip_prefix("shop:v1:").unwrap().split(':').next().unwrap();
         let lasts = server.query::<i64>(&["PTTL", &key]) == -1;
         assert_eq!(lasts, sort == "checkpoint", "{key}");
-        if server.query::<String>(&["TYPE", &key]) == "hash" {
-            println!("DUMP {key} {:?}", server.query::<Vec<String>>(&["HGETALL", &key]));
-        }
         sorts.extend((sort != "hello").then(|| sort.to_owned()));
     }
     sorts.sort();

@@ -1,6 +1,7 @@
 //! Real servers and real processes. A process can join only one fleet, so the tests never join:
 //! they start workers and give them commands.
 
+mod alone;
 mod breakers;
 mod budgets;
 mod checkpoints;
