@@ -6,18 +6,43 @@ mod check;
 mod emit;
 mod function;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::quote;
 
 use self::args::Args;
 pub use self::args::literal_text;
 use self::function::Function;
 
 pub fn expand(args: TokenStream, item: TokenStream) -> TokenStream {
-    wrap(args, item.clone()).unwrap_or_else(|error| {
-        // The function stays, so that its callers compile and editors keep working.
-        let mut tokens = item;
-        tokens.extend(error.into_compile_error());
-        tokens
+    wrap(args.clone(), item.clone()).unwrap_or_else(|error| stand_in(args, item, error))
+}
+
+/// The function beside its errors, so that its callers compile and editors keep working.
+fn stand_in(args: TokenStream, item: TokenStream, error: syn::Error) -> TokenStream {
+    let mut errors = error.into_iter().map(syn::Error::into_compile_error);
+    let mut item: Vec<_> = item.into_iter().collect();
+    // The body may use the variable that `models` declares. With an error as its value, rustc
+    // accepts every use of it.
+    if let Some(model) = model_name(args)
+        && item.iter().any(|token| matches!(token, TokenTree::Ident(word) if word == "fn"))
+        && let Some(TokenTree::Group(body)) = item.last_mut()
+        && body.delimiter() == Delimiter::Brace
+    {
+        let (span, error) = (body.span(), errors.next());
+        *body = Group::new(Delimiter::Brace, quote!(let #model = #error; #body));
+        body.set_span(span);
+    }
+    quote!(#(#item)* #(#errors)*)
+}
+
+/// The `name` of `models(name = ..)`, in options that may not parse.
+fn model_name(args: TokenStream) -> Option<Ident> {
+    let args: Vec<_> = args.into_iter().collect();
+    args.windows(2).find_map(|pair| match pair {
+        [TokenTree::Ident(option), TokenTree::Group(list)] if option == "models" => {
+            syn::parse2(list.stream().into_iter().next()?.into()).ok()
+        }
+        _ => None,
     })
 }
 
