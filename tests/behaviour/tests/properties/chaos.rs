@@ -41,7 +41,7 @@ async fn the_checkers_worst_case_is_never_exceeded() {
         let jitter = JITTERS.choose(&mut rng).unwrap();
         let text = Rules::random(&mut rng, jitter).text;
         let worst = Table::parse(&text).unwrap().worst_case(Settings::NONE);
-        let tool = Tool::new("tool", text.parse::<LoadedPolicy>().unwrap());
+        let tool = Tool::new("tool", text.parse::<LoadedPolicy>().unwrap()).unwrap();
         // Timers round each wait up to a millisecond.
         let rounding = ms(worst.attempts);
 

@@ -136,7 +136,7 @@ async fn the_engine_does_what_the_model_does() {
     for seed in 0..600 {
         let mut rng = seeded(seed);
         let rules = Rules::random(&mut rng, "no_jitter");
-        let tool = Tool::new("tool", rules.text.parse::<LoadedPolicy>().unwrap());
+        let tool = Tool::new("tool", rules.text.parse::<LoadedPolicy>().unwrap()).unwrap();
         let (mut model, origin) = (Model::default(), Instant::now());
         let since = |instant: Instant| u64::try_from((instant - origin).as_millis()).unwrap();
 
