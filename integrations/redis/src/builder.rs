@@ -85,7 +85,8 @@ impl FleetBuilder {
         if !fleet::join(Box::new(Requests(Arc::clone(&link))), self.spend_when_unreachable) {
             return Err(JoinError::AlreadyJoined);
         }
-        fleet::report_all();
+        // For what was spent before the process joined.
+        link.runtime.spawn(fleet::report_all());
         Ok(Fleet { shelf: Arc::new(Shelf::new(Arc::clone(&link), self.lease)), link })
     }
 

@@ -204,7 +204,7 @@ impl Link {
         for (id, (number, order)) in owed {
             requests::send_order(self, id, order, Some(number));
         }
-        fleet::report_all();
+        tokio::spawn(fleet::report_all());
 
         let mut ended = session.ended.subscribe();
         loop {

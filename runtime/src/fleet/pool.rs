@@ -90,10 +90,15 @@ impl Forgettable for Pool {
 }
 
 /// Sends this process's row of every budget, for a backend that may have missed or lost some.
-pub fn report_all() {
-    for (_, pool) in POOLS.all() {
-        if pool.books.lock().own.serial > 0 {
-            pool.write(NOTHING, NOTHING);
+pub async fn report_all() {
+    /// Thousands at once would outlast the backend's time limit, and look like another outage.
+    const AT_ONCE: usize = 16;
+
+    for pools in POOLS.all().chunks(AT_ONCE) {
+        let used = pools.iter().filter(|(_, pool)| pool.books.lock().own.serial > 0);
+        let sent: Vec<_> = used.map(|(_, pool)| pool.write(NOTHING, NOTHING)).collect();
+        for pending in sent {
+            pending.view().await;
         }
     }
 }

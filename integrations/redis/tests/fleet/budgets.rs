@@ -1,4 +1,4 @@
-use crate::rig::{Server, all_say, ask_all, eventually, pass_news};
+use crate::rig::{Server, Worker, all_say, ask_all, eventually, pass_news};
 
 #[test]
 #[ignore = "needs redis-server; run .ci/redis"]
@@ -70,4 +70,15 @@ fn the_user_can_choose_to_spend_what_was_last_seen_to_be_left() {
     assert_eq!([a.ask("spend 500"), b.ask("spend 100")], ["ok", "ok"]);
     server.kill();
     assert_eq!([b.ask("spend 400"), b.ask("spend 1")], ["ok", "budget_exhausted"]);
+}
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
+fn thousands_of_budgets_are_delivered_after_an_outage() {
+    let mut server = Server::stopped();
+    let worker = Worker::start(&server.url(), &[]);
+    assert_eq!([worker.answer(), worker.ask("charge-users 2000")], ["joined", "done"]);
+    server.run();
+    eventually("all have arrived", || server.query::<u32>(&["DBSIZE"]) >= 2_000);
+    assert_eq!(worker.lines_with("out of reach").len(), 1);
 }

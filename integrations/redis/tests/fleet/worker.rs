@@ -234,6 +234,12 @@ impl Worker {
                 show(held.map(std::mem::forget))
             }
             ["charge", millis] => show(spender().charge(Cost::millis(millis.parse().unwrap()))),
+            ["charge-users", count] => done(|| {
+                for user in 0..count.parse::<u32>().unwrap() {
+                    let run = Run::builder().share_budget(format!("user-{user}")).build();
+                    run.charge(Cost::millis(1)).unwrap();
+                }
+            }),
             ["call-spending"] => show(runtime.block_on(spender().scope(fetch("ok")))),
             ["step"] => show(runtime.block_on(stepper().scope(fetch("ok")))),
             ["drain"] => on_threads(|_| {
