@@ -39,3 +39,13 @@ pub fn load(path: &LitStr) -> syn::Result<(Table, TokenStream)> {
         ),
     ))
 }
+
+#[test]
+fn a_mistake_shows_the_files_name_line_and_column() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\u{feff}# Ours\r\ntimeout => skp\r\n_ => fail").unwrap();
+    let name = file.path().to_str().unwrap();
+    let error = load(&syn::parse_quote!(#name)).unwrap_err().to_string();
+    assert!(error.starts_with("unknown action `skp`"), "{error}");
+    assert!(error.contains(&format!("--> {name}:2:12")), "{error}");
+}

@@ -71,12 +71,17 @@ fn a_file_table_is_the_table_of_its_file() {
     assert_compiled::<Team>(include_str!("files/team.policy"));
 }
 
+#[test]
+fn the_compiled_match_and_the_parsed_table_decide_alike() {
+    include!(concat!(env!("OUT_DIR"), "/drawn_tables.rs"));
+}
+
 fn assert_compiled<P: Policy>(text: &str) {
     let parsed = table(text);
     assert_eq!((P::SETTINGS, P::FACTS), (parsed.settings(), parsed.facts()));
     assert_eq!(table(P::TEXT), parsed);
     for &kind in Kind::ALL {
-        assert_eq!(P::row(kind), parsed.row(kind), "{kind}");
+        assert_eq!(P::row(kind), parsed.row(kind), "{kind} in {text}");
     }
 }
 

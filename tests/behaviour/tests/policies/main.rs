@@ -1,15 +1,9 @@
-//! The policy language, and tables compiled by `policy!`.
+//! Tables compiled by `policy!`. The language has its tests in its own crate.
 
 mod compiled;
-mod files;
 mod in_a_call;
-mod mistakes;
-mod options;
-mod project;
-mod properties;
-mod random;
+mod rebuilding;
 mod shipped;
-mod worst_case;
 
 use std::time::Duration;
 

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use resilient_tools::{Action, Backoff, Jitter};
 use resilient_tools_policies::{
-    BreakerRule, ConcurrencyRule, GuardRule, Options, RateRule, nearest,
+    Action, Backoff, BreakerRule, ConcurrencyRule, GuardRule, Jitter, Options, RateRule, nearest,
 };
 
 use crate::{ms, table};
@@ -218,7 +217,7 @@ fn retry_and_fallback_are_sugar_for_a_table() {
 #[test]
 fn one_attempt_keeps_a_retry_step_that_is_never_taken() {
     let table = Options::parse(r#"retry = "fixed(1s)", attempts = 1"#).unwrap().table();
-    assert_eq!(table.row(resilient_tools::Kind::Timeout).steps[0].times(), 0);
+    assert_eq!(table.row(resilient_tools_policies::Kind::Timeout).steps[0].times(), 0);
     assert!(!table.facts().retries);
     assert_eq!(crate::table(&table.to_string()).worst_case(Default::default()).attempts, 1);
 }

@@ -2,7 +2,7 @@
 
 use resilient_tools_policies::Table;
 
-use crate::table;
+use crate::{table, with_patterns};
 
 #[test]
 fn one_mistake_gives_one_finding_at_its_own_tokens_with_a_fix() {
@@ -114,4 +114,42 @@ fn rows_that_only_look_wrong_are_accepted() {
     ] {
         assert_eq!(table(&table(text).to_string()), table(text));
     }
+}
+
+#[test]
+fn a_hidden_row_points_at_the_first_row_that_hides_it() {
+    for (text, place, message) in [
+        (
+            "transient => retry, timeout => fail, _ => fail",
+            "transient",
+            "`timeout` can never match: the earlier row for `transient` hides it",
+        ),
+        (
+            "semantic_drift => handoff, goal_hijacking => handoff, security => handoff, _ => fail",
+            "semantic_drift",
+            "`security` can never match: the earlier rows for `semantic_drift`, `goal_hijacking` hide it",
+        ),
+        (
+            "_ => fail, transient => retry",
+            "_",
+            "`transient` can never match: the earlier row for `_` hides it",
+        ),
+        (
+            "_ => fail, E::Busy => retry",
+            "_",
+            "`E::Busy` can never match: the earlier row for `_` hides it",
+        ),
+        ("auth => skip, _ => fail, security => handoff", "_", "`security` comes after the `_` row"),
+    ] {
+        let findings = with_patterns(text).unwrap_err();
+        let [finding] = &findings[..] else { panic!("{text}: {findings:#?}") };
+        assert_eq!(finding.message, message);
+        assert_eq!(finding.related.clone().map(|(span, _)| &text[span]), Some(place), "{text}");
+    }
+}
+
+#[test]
+fn no_suggestion_names_a_kind_that_no_row_can_catch() {
+    let findings = Table::parse("canceled => skip, _ => fail").unwrap_err();
+    assert!(!findings[0].to_string().contains("`cancelled`"), "{}", findings[0]);
 }

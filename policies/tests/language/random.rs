@@ -3,7 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
-use resilient_tools::Kind;
+use resilient_tools_policies::Kind;
 
 pub type Rng = Xoshiro256PlusPlus;
 

@@ -4,7 +4,7 @@ use resilient_tools_policies::{MAX_BYTES, Table, read_file};
 
 use crate::table;
 
-const CLEAN: &str = include_str!("files/team.policy");
+const CLEAN: &str = include_str!("team.policy");
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();

@@ -1,8 +1,7 @@
 //! What holds for any table, on seeded random ones.
 
 use rand::RngExt;
-use resilient_tools::{Action, Kind};
-use resilient_tools_policies::{Options, Settings, Table};
+use resilient_tools_policies::{Action, Kind, Options, Settings, Table};
 
 use crate::random::{self, pick, seeded};
 use crate::table;
@@ -16,6 +15,7 @@ fn printing_a_table_and_parsing_it_gives_the_same_table() {
 }
 
 #[test]
+#[cfg(feature = "serde")]
 fn actions_round_trip_through_serde_as_policy_text() {
     for seed in 0..100 {
         for step in table(&random::table(&mut seeded(seed))).row(Kind::Timeout).steps {

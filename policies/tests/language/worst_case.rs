@@ -68,3 +68,24 @@ _         => fail,
 Worst case, for each model: 3 attempts and 1.5s of waiting (2m if the server asks for longer); 150s in all."
     );
 }
+
+#[test]
+fn a_hint_can_lengthen_a_retry_and_hold_back_a_breakers_first_attempt() {
+    let rows =
+        "max_retry_after = 5s, timeout => retry 2 times then reduce_context 1 time, _ => fail";
+    assert_eq!(worst(rows), (4, ms(0), ms(10_000), None));
+    assert_eq!(worst(&format!("breaker = 3/30s, {rows}")), (4, ms(0), ms(15_000), None));
+}
+
+#[test]
+fn the_description_leaves_out_what_cannot_happen() {
+    let cost = |text| table(text).describe(Settings::NONE).rsplit('\n').next().unwrap().to_owned();
+    assert_eq!(
+        cost("_ => fail"),
+        "Worst case: 1 attempt; no `timeout` or `deadline` limits the time that an attempt takes."
+    );
+    assert_eq!(
+        cost("deadline = 9s, max_retry_after = 1s, timeout => fixed(2s) 1 time, _ => fail"),
+        "Worst case: 2 attempts and 2s of waiting; 9s in all."
+    );
+}
