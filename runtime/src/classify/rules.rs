@@ -149,6 +149,8 @@ pub(super) const PHRASES: Table = &[
         "input|prompt token|tokens|length .. exceed|exceeds|exceeded .. limit|maximum|max",
         "prompt|input exceed|exceeds|exceeded .. length|tokens",
         "exceed|exceeds|exceeded .. max_model_len|max_seq_len|max_prompt_tokens",
+        "must be less than .. max_model_len|max_seq_len|max_prompt_tokens",
+        "max|maximum # tokens per request",
         "exceeded model token limit",
         "total|message tokens .. exceed|exceeds|exceeded .. max|maximum|limit",
         "too many input|total tokens|text",

@@ -35,7 +35,7 @@ fn own_fault(words: &Words, report: &Report) -> Option<Fault> {
 
 /// A status that a client library labelled as one. A number alone is never taken for a status.
 fn status(words: &Words) -> Option<u16> {
-    let labels = ["http", "http status|error", "status", "status code"];
+    let labels = ["http", "http status|error", "status", "status|error code"];
     let mut numbers = labels.into_iter().flat_map(|label| words.after(label));
     let labelled =
         numbers.find_map(|word| word.parse().ok().filter(|status| (400..600).contains(status)));

@@ -82,6 +82,8 @@ fn overflows() {
             (400, "Input is too long for requested model."),
             (400, "The prompt (length 9) is longer than the maximum model length of 8."),
             (400, "max_tokens must be at least 1, got -12."),
+            (400, "total (9) must be less than or equal to max_seq_len (8)"),
+            (400, "Requested 9 tokens, max 8 tokens per request"),
             (422, "`inputs` tokens + `max_new_tokens` must be <= 8"),
             (500, "input (9 tokens) is too large to process"),
         ],

@@ -90,3 +90,9 @@ fn a_fault_survives_being_a_string() {
         }
     }
 }
+
+#[test]
+fn a_status_that_an_sdk_calls_an_error_code() {
+    assert_eq!("Error code: 503".classify().kind(), Kind::Overloaded);
+    assert_eq!("exited with error code 137".classify().kind(), Kind::Unknown);
+}
