@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
-use quote::quote_spanned;
+use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
 use resilient_tools_policies::{Diagnostic, Table};
 use syn::buffer::Cursor;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Expr, Pat, Token};
+use syn::{Attribute, Expr, Pat, PatIdent, Token};
 
 use super::Checked;
 use super::input::Input;
@@ -168,6 +168,38 @@ fn pattern(input: ParseStream<'_>) -> syn::Result<Pattern> {
             "a row cannot mix kinds and patterns\n\nhelp: give the kinds a row of their own",
         ));
     }
-    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    let guard: Option<Expr> =
+        input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    // `timeout if busy()` reads as a kind with a guard, but would bind and match every error.
+    if let (Pat::Ident(binding @ PatIdent { subpat: None, .. }), Some(guard)) = (&pattern, &guard)
+        && !mentions(guard.to_token_stream(), &binding.ident)
+    {
+        let name = &binding.ident;
+        return Err(syn::Error::new_spanned(
+            name,
+            format!(
+                "before a guard, `{name}` is a variable that matches every error\n\n\
+                 help: a kind takes no guard; match on the error, as in `MyError::Busy if ..` or `_ if ..`"
+            ),
+        ));
+    }
     Ok(Pattern { pattern, guard })
+}
+
+/// Whether the tokens use this variable. A field, method or function of its name is not a use.
+fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(at, token)| match token {
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        TokenTree::Ident(word) if word == name => {
+            let before = tokens[..at].last();
+            let is_member = matches!(before, Some(TokenTree::Punct(sign)) if sign.as_char() == '.');
+            let is_called = matches!(
+                tokens.get(at + 1),
+                Some(TokenTree::Group(group)) if group.delimiter() == Delimiter::Parenthesis
+            );
+            !is_member && !is_called
+        }
+        _ => false,
+    })
 }

@@ -97,6 +97,14 @@ fn patterns_and_kinds_match_in_the_order_written() {
 }
 
 #[test]
+fn a_guard_may_look_at_the_whole_error() {
+    policy! { Whole for PayError { error if matches!(error, PayError::Frozen) => skip, _ => fail } }
+    let actions =
+        [PayError::Frozen, PayError::Gateway(Kind::Auth)].map(|it| Whole::decide(&it).action());
+    assert_eq!(actions, [Action::Skip, Action::Fail]);
+}
+
+#[test]
 fn no_pattern_catches_security_kinds_or_cancellation() {
     let action = |kind| Billing::decide(&PayError::Gateway(kind)).action();
     assert_eq!([Kind::GoalHijacking, Kind::SemanticDrift].map(action), [Action::Terminate; 2]);
