@@ -7,7 +7,7 @@ use failsafe::backoff::{self, Constant};
 use failsafe::failure_policy::{self, ConsecutiveFailures};
 use recloser::{AsyncRecloser, Recloser};
 
-use super::{ATTEMPTS, FAILURES, Times};
+use super::{ATTEMPTS, Settings};
 use crate::{Answer, Body, Error, Wrapped};
 
 type Failsafe = failsafe::StateMachine<ConsecutiveFailures<Constant>, ()>;
@@ -20,22 +20,22 @@ struct Retrying<Breaker, B> {
 }
 
 /// backon around failsafe.
-pub fn with_failsafe(times: Times, body: impl Body) -> impl Wrapped {
-    Retrying { backoff: exponential(times), breaker: new_failsafe(times), body }
+pub fn with_failsafe(settings: Settings, body: impl Body) -> impl Wrapped {
+    Retrying { backoff: exponential(settings), breaker: new_failsafe(settings), body }
 }
 
 /// backon around recloser.
-pub fn with_recloser(times: Times, body: impl Body) -> impl Wrapped {
-    let breaker = AsyncRecloser::from(new_recloser(times));
-    Retrying { backoff: exponential(times), breaker, body }
+pub fn with_recloser(settings: Settings, body: impl Body) -> impl Wrapped {
+    let breaker = AsyncRecloser::from(new_recloser(settings));
+    Retrying { backoff: exponential(settings), breaker, body }
 }
 
 /// Blocking backon around failsafe.
 pub fn blocking_with_failsafe(
-    times: Times,
+    settings: Settings,
     body: impl Fn(u64) -> Answer + Sync,
 ) -> impl Fn(u64) -> Result<u64, failsafe::Error<Error>> + Sync {
-    let (backoff, breaker) = (exponential(times), new_failsafe(times));
+    let (backoff, breaker) = (exponential(settings), new_failsafe(settings));
     move |input| {
         let attempt = || failsafe::CircuitBreaker::call(&breaker, || body(input));
         BlockingRetryable::retry(attempt, backoff).when(is_transient).call()
@@ -44,10 +44,10 @@ pub fn blocking_with_failsafe(
 
 /// Blocking backon around recloser.
 pub fn blocking_with_recloser(
-    times: Times,
+    settings: Settings,
     body: impl Fn(u64) -> Answer + Sync,
 ) -> impl Fn(u64) -> Result<u64, recloser::Error<Error>> + Sync {
-    let (backoff, breaker) = (exponential(times), new_recloser(times));
+    let (backoff, breaker) = (exponential(settings), new_recloser(settings));
     move |input| {
         let attempt = || breaker.call(|| body(input));
         BlockingRetryable::retry(attempt, backoff).when(is_transient).call()
@@ -77,23 +77,26 @@ impl<B: Body> Wrapped for Retrying<AsyncRecloser, B> {
     }
 }
 
-fn exponential(times: Times) -> ExponentialBuilder {
+fn exponential(settings: Settings) -> ExponentialBuilder {
     // Unseeded, backon would draw a seed on every call, healthy or not.
     ExponentialBuilder::new()
-        .with_min_delay(times.base)
-        .with_max_delay(times.cap)
+        .with_min_delay(settings.base)
+        .with_max_delay(settings.cap)
         .with_max_times(ATTEMPTS as usize - 1)
         .with_jitter()
         .with_jitter_seed(1)
 }
 
-fn new_failsafe(times: Times) -> Failsafe {
-    let policy = failure_policy::consecutive_failures(FAILURES, backoff::constant(times.cool_down));
+fn new_failsafe(settings: Settings) -> Failsafe {
+    let policy = failure_policy::consecutive_failures(
+        settings.failures,
+        backoff::constant(settings.cool_down),
+    );
     failsafe::Config::new().failure_policy(policy).build()
 }
 
-fn new_recloser(times: Times) -> Recloser {
-    Recloser::custom().closed_len(FAILURES as usize).open_wait(times.cool_down).build()
+fn new_recloser(settings: Settings) -> Recloser {
+    Recloser::custom().closed_len(settings.failures as usize).open_wait(settings.cool_down).build()
 }
 
 /// A breaker's error, which holds the body's unless the call was refused.

@@ -7,20 +7,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
-use super::{ATTEMPTS, FAILURES, Times};
+use super::{ATTEMPTS, Settings};
 use crate::{Answer, Body, Error, Wrapped};
 
 /// An async retry loop around a counter of failures.
-pub fn new(times: Times, body: impl Body) -> impl Wrapped {
-    Loop { state: Arc::new(State::new(times)), body }
+pub fn new(settings: Settings, body: impl Body) -> impl Wrapped {
+    Loop { state: Arc::new(State::new(settings)), body }
 }
 
 /// The same loop, blocking.
 pub fn blocking(
-    times: Times,
+    settings: Settings,
     body: impl Fn(u64) -> Answer + Sync,
 ) -> impl Fn(u64) -> Answer + Sync {
-    let state = State::new(times);
+    let state = State::new(settings);
     move |input| {
         let mut attempt = 0;
         loop {
@@ -59,20 +59,20 @@ impl<B: Body> Wrapped for Loop<B> {
 }
 
 struct State {
-    times: Times,
+    settings: Settings,
     born: Instant,
     failures: AtomicU32,
     open_until_ms: AtomicU64,
 }
 
 impl State {
-    fn new(times: Times) -> State {
-        State { times, born: Instant::now(), failures: 0.into(), open_until_ms: 0.into() }
+    fn new(settings: Settings) -> State {
+        State { settings, born: Instant::now(), failures: 0.into(), open_until_ms: 0.into() }
     }
 
     #[inline]
     fn admit(&self) -> Result<(), Error> {
-        let open = self.failures.load(Relaxed) >= FAILURES
+        let open = self.failures.load(Relaxed) >= self.settings.failures
             && (self.born.elapsed().as_millis() as u64) < self.open_until_ms.load(Relaxed);
         if open { Err(Error::Refused) } else { Ok(()) }
     }
@@ -89,10 +89,10 @@ impl State {
     #[cold]
     fn failed(&self, error: Error, attempt: u32) -> Result<Duration, Error> {
         if error.is_transient() && attempt + 1 < ATTEMPTS {
-            let ceiling = self.times.cap.min(self.times.base * (1 << attempt));
+            let ceiling = self.settings.cap.min(self.settings.base * (1 << attempt));
             return Ok(ceiling.mul_f64(rand::random()));
         }
-        let until = self.born.elapsed() + self.times.cool_down;
+        let until = self.born.elapsed() + self.settings.cool_down;
         self.open_until_ms.store(until.as_millis() as u64, Relaxed);
         self.failures.fetch_add(1, Relaxed);
         Err(error)

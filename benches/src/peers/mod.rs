@@ -1,4 +1,4 @@
-//! Each peer as retry around a breaker, with five attempts and three failures to open.
+//! Each peer as retry around a breaker.
 
 pub mod backon;
 pub mod by_hand;
@@ -12,25 +12,25 @@ use crate::{Body, Error};
 /// The most times a body runs in one call.
 pub const ATTEMPTS: u32 = 5;
 
-/// How many failures open a breaker.
-pub const FAILURES: u32 = 3;
-
-/// The durations that every peer is given.
+/// What every peer is given.
 #[derive(Clone, Copy)]
-pub struct Times {
+pub struct Settings {
     /// The first wait.
     pub base: Duration,
     /// The longest wait.
     pub cap: Duration,
+    /// How many failures open a breaker.
+    pub failures: u32,
     /// How long a breaker stays open.
     pub cool_down: Duration,
 }
 
-impl Times {
+impl Settings {
     /// `retry = "backoff(0.1, 10)"` with `breaker = "3/30s"`.
-    pub const HEADLINE: Times = Times {
+    pub const HEADLINE: Settings = Settings {
         base: Duration::from_millis(100),
         cap: Duration::from_secs(10),
+        failures: 3,
         cool_down: Duration::from_secs(30),
     };
 }

@@ -10,17 +10,17 @@ use seatbelt::timeout::Timeout;
 use seatbelt::{RecoveryInfo, ResilienceContext};
 use tick::Clock;
 
-use super::{ATTEMPTS, FAILURES, Times};
+use super::{ATTEMPTS, Settings};
 use crate::{Answer, Body, Error, Wrapped};
 
 /// Retry around a breaker.
-pub fn plain<B: Body>(times: Times, clock: &Clock, body: B) -> impl Wrapped + use<B> {
-    stack(times, &ResilienceContext::new(clock), Execute::new(body))
+pub fn plain<B: Body>(settings: Settings, clock: &Clock, body: B) -> impl Wrapped + use<B> {
+    stack(settings, &ResilienceContext::new(clock), Execute::new(body))
 }
 
 /// Retry around a breaker around a timeout.
 pub fn with_timeout<B: Body>(
-    times: Times,
+    settings: Settings,
     clock: &Clock,
     limit: Duration,
     body: B,
@@ -28,11 +28,11 @@ pub fn with_timeout<B: Body>(
     let context = ResilienceContext::new(clock);
     let timeout =
         Timeout::layer("timeout", &context).timeout(limit).timeout_error(|_| Error::TimedOut);
-    stack(times, &context, (timeout, Execute::new(body)).into_service())
+    stack(settings, &context, (timeout, Execute::new(body)).into_service())
 }
 
 fn stack<S: Service<u64, Out = Answer> + 'static>(
-    times: Times,
+    settings: Settings,
     context: &ResilienceContext<u64, Answer>,
     inner: S,
 ) -> impl Wrapped + use<S> {
@@ -40,13 +40,13 @@ fn stack<S: Service<u64, Out = Answer> + 'static>(
         .clone_input()
         .recovery_with(|answer, _| recovery(answer))
         .max_retry_attempts(ATTEMPTS - 1)
-        .base_delay(times.base)
-        .max_delay(times.cap);
+        .base_delay(settings.base)
+        .max_delay(settings.cap);
     let breaker = Breaker::layer("breaker", context)
         .recovery_with(|answer, _| recovery(answer))
         .rejected_input_error(|_, _| Error::Refused)
-        .min_throughput(FAILURES)
-        .break_duration(times.cool_down);
+        .min_throughput(settings.failures)
+        .break_duration(settings.cool_down);
     Shared(Arc::new((retry, breaker, inner).into_service()))
 }
 

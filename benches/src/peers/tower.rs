@@ -7,37 +7,37 @@ use tower_resilience::circuitbreaker::{CircuitBreakerError, CircuitBreakerLayer}
 use tower_resilience::retry::{ExponentialRandomBackoff, RetryLayer};
 use tower_resilience::timelimiter::{TimeLimiterError, TimeLimiterLayer};
 
-use super::{ATTEMPTS, FAILURES, Times};
+use super::{ATTEMPTS, Settings};
 use crate::{Body, Error, Wrapped};
 
 /// Retry around a breaker.
-pub fn plain(times: Times, body: impl Body) -> impl Wrapped {
-    stack(times, service_fn(body))
+pub fn plain(settings: Settings, body: impl Body) -> impl Wrapped {
+    stack(settings, service_fn(body))
 }
 
 /// Retry around a breaker around a time limiter.
-pub fn with_timeout(times: Times, limit: Duration, body: impl Body) -> impl Wrapped {
+pub fn with_timeout(settings: Settings, limit: Duration, body: impl Body) -> impl Wrapped {
     let limiter = TimeLimiterLayer::builder().timeout_duration(limit).build();
-    stack(times, limiter.layer(service_fn(body)))
+    stack(settings, limiter.layer(service_fn(body)))
 }
 
-fn stack<S>(times: Times, inner: S) -> impl Wrapped
+fn stack<S>(settings: Settings, inner: S) -> impl Wrapped
 where
     S: Service<u64, Response = u64> + Clone + Send + Sync + 'static,
     S::Error: Into<Error> + Send + 'static,
     S::Future: Send + 'static,
 {
-    let backoff = ExponentialRandomBackoff::new(times.base, 0.5)
+    let backoff = ExponentialRandomBackoff::new(settings.base, 0.5)
         .expect("the factor is between 0 and 1")
-        .max_interval(times.cap);
+        .max_interval(settings.cap);
     let retry = RetryLayer::builder()
         .max_attempts(ATTEMPTS as usize)
         .backoff(backoff)
         .retry_on(|error: &CircuitBreakerError<S::Error>| !error.is_circuit_open())
         .build();
     let breaker = CircuitBreakerLayer::builder()
-        .consecutive_failures(FAILURES as usize)
-        .wait_duration_in_open(times.cool_down)
+        .consecutive_failures(settings.failures as usize)
+        .wait_duration_in_open(settings.cool_down)
         .build()
         .expect("the settings are valid");
     Layers(retry.layer(breaker.layer(inner)))

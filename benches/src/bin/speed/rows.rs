@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use benches::peers::{Times, backon, by_hand, seatbelt, tower, with_timeout};
+use benches::peers::{Settings, backon, by_hand, seatbelt, tower, with_timeout};
 use benches::{Body, Direct};
 use tick::Clock;
 use tokio::runtime::Runtime;
@@ -19,7 +19,7 @@ pub const BARE: &str = "bare";
 const WITH_RETRY: &str = "ours with retry";
 const ONE_THREAD: &str = "ours on one thread";
 
-const TIMES: Times = Times::HEADLINE;
+const SETTINGS: Settings = Settings::HEADLINE;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
@@ -96,11 +96,11 @@ fn retry_and_breaker(setting: Setting, ours: impl Body) -> Vec<Contender> {
     let clock = Clock::new_tokio();
     vec![
         Contender::new("ours", Ours, setting, Direct(ours)),
-        Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(TIMES, ready)),
-        Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(TIMES, ready)),
-        Contender::new("seatbelt", Peer, Healthy, seatbelt::plain(TIMES, &clock, ready)),
-        Contender::new("tower-resilience", Peer, Healthy, tower::plain(TIMES, ready)),
-        Contender::new("hand-written", Reference, Healthy, by_hand::new(TIMES, ready)),
+        Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(SETTINGS, ready)),
+        Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(SETTINGS, ready)),
+        Contender::new("seatbelt", Peer, Healthy, seatbelt::plain(SETTINGS, &clock, ready)),
+        Contender::new("tower-resilience", Peer, Healthy, tower::plain(SETTINGS, ready)),
+        Contender::new("hand-written", Reference, Healthy, by_hand::new(SETTINGS, ready)),
         Contender::new(BARE, Reference, Healthy, Direct(ready)),
     ]
 }
@@ -108,55 +108,64 @@ fn retry_and_breaker(setting: Setting, ours: impl Body) -> Vec<Contender> {
 fn blocking() -> Vec<Contender> {
     vec![
         Contender::blocking("ours", Ours, tools::blocking),
-        Contender::blocking("backon+failsafe", Peer, backon::blocking_with_failsafe(TIMES, work)),
-        Contender::blocking("backon+recloser", Peer, backon::blocking_with_recloser(TIMES, work)),
-        Contender::blocking("hand-written", Reference, by_hand::blocking(TIMES, work)),
+        Contender::blocking(
+            "backon+failsafe",
+            Peer,
+            backon::blocking_with_failsafe(SETTINGS, work),
+        ),
+        Contender::blocking(
+            "backon+recloser",
+            Peer,
+            backon::blocking_with_recloser(SETTINGS, work),
+        ),
+        Contender::blocking("hand-written", Reference, by_hand::blocking(SETTINGS, work)),
         Contender::blocking(BARE, Reference, work),
     ]
 }
 
 fn timeout(ours: impl Body, body: impl Body + Copy) -> Vec<Contender> {
     let timed = || with_timeout(TIMEOUT, body);
-    let seatbelt = seatbelt::with_timeout(TIMES, &Clock::new_tokio(), TIMEOUT, body);
+    let seatbelt = seatbelt::with_timeout(SETTINGS, &Clock::new_tokio(), TIMEOUT, body);
     vec![
         Contender::new("ours", Ours, Healthy, Direct(ours)),
-        Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(TIMES, timed())),
-        Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(TIMES, timed())),
+        Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(SETTINGS, timed())),
+        Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(SETTINGS, timed())),
         Contender::new("seatbelt", Peer, Healthy, seatbelt),
         Contender::new(
             "tower-resilience",
             Peer,
             Healthy,
-            tower::with_timeout(TIMES, TIMEOUT, body),
+            tower::with_timeout(SETTINGS, TIMEOUT, body),
         ),
-        Contender::new("hand-written", Reference, Healthy, by_hand::new(TIMES, timed())),
+        Contender::new("hand-written", Reference, Healthy, by_hand::new(SETTINGS, timed())),
         Contender::new(BARE, Reference, Healthy, Direct(body)),
     ]
 }
 
 fn refusal(runtime: &Runtime) -> Vec<Contender> {
-    let times = Times {
+    let settings = Settings {
         base: Duration::from_millis(1),
         cap: Duration::from_millis(10),
         cool_down: Duration::from_secs(3600),
+        ..SETTINGS
     };
     let clock = Clock::new_tokio();
     vec![
         Contender::opened("ours", Ours, runtime, Direct(tools::refusing)),
-        Contender::opened("backon+failsafe", Peer, runtime, backon::with_failsafe(times, ready)),
-        Contender::opened("backon+recloser", Peer, runtime, backon::with_recloser(times, ready)),
-        Contender::opened("seatbelt", Peer, runtime, seatbelt::plain(times, &clock, ready)),
-        Contender::opened("tower-resilience", Peer, runtime, tower::plain(times, ready)),
-        Contender::opened("hand-written", Reference, runtime, by_hand::new(times, ready)),
+        Contender::opened("backon+failsafe", Peer, runtime, backon::with_failsafe(settings, ready)),
+        Contender::opened("backon+recloser", Peer, runtime, backon::with_recloser(settings, ready)),
+        Contender::opened("seatbelt", Peer, runtime, seatbelt::plain(settings, &clock, ready)),
+        Contender::opened("tower-resilience", Peer, runtime, tower::plain(settings, ready)),
+        Contender::opened("hand-written", Reference, runtime, by_hand::new(settings, ready)),
     ]
 }
 
 fn headline(setting: Setting) -> Vec<Contender> {
     let query = text(32);
     let ours = Direct(move |input| tools::headline(black_box(query), input));
-    let failsafe = guard::<FromJson>(query, backon::with_failsafe(TIMES, ready));
-    let recloser = guard::<FromJson>(query, backon::with_recloser(TIMES, ready));
-    let by_hand = guard::<ByHand>(query, by_hand::new(TIMES, ready));
+    let failsafe = guard::<FromJson>(query, backon::with_failsafe(SETTINGS, ready));
+    let recloser = guard::<FromJson>(query, backon::with_recloser(SETTINGS, ready));
+    let by_hand = guard::<ByHand>(query, by_hand::new(SETTINGS, ready));
     vec![
         Contender::new("ours", Ours, setting, ours),
         Contender::new("tool-loop-guard+backon+failsafe", Peer, Healthy, failsafe),
