@@ -33,6 +33,7 @@ impl Time {
     }
 
     /// The time from `earlier` to this moment, or zero if it is not earlier.
+    #[inline]
     pub(crate) fn since(self, earlier: Time) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
@@ -66,6 +67,8 @@ const fn ahead() -> i64 {
     0
 }
 
+#[inline]
 fn nanos(duration: Duration) -> i64 {
-    duration.as_nanos().try_into().unwrap_or(i64::MAX)
+    let whole = i64::try_from(duration.as_secs()).unwrap_or(i64::MAX);
+    whole.saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos().into())
 }

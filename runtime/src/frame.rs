@@ -3,6 +3,9 @@
 //! A call puts its frame in a thread-local for as long as its body runs or is being polled, and
 //! takes it back afterwards. So the frame follows the body through any executor, and never crosses
 //! a `spawn`.
+//!
+//! The frame of a first attempt that nobody has asked anything of fits in one word, a [`Mark`], so a
+//! healthy call swaps just that. Any other frame is kept in a second thread-local.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -28,7 +31,7 @@ pub(crate) const REPEATABLE: u8 = 1 << 6;
 /// The flags that describe where a body runs, which an inner call takes over.
 pub(crate) const PLACE: u8 = IN_RUN | IN_CALL | GUARDED;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Frame {
     /// When the attempt must be over, not counting `timeout_ms`.
     pub(crate) limit: Time,
@@ -45,8 +48,59 @@ pub(crate) struct Frame {
     pub(crate) flags: u8,
 }
 
+/// A frame in one word: its flags, whether it is a first attempt, and its unstarted timeout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Mark(u64);
+
 thread_local! {
-    static CURRENT: Cell<Frame> = const { Cell::new(Frame::OUTSIDE) };
+    static MARK: Cell<Mark> = const { Cell::new(Mark::OUTSIDE) };
+    /// The current frame, while the mark is [`Mark::WHOLE`].
+    static WHOLE: Cell<Frame> = const { Cell::new(Frame::OUTSIDE) };
+}
+
+impl Mark {
+    pub(crate) const OUTSIDE: Mark = Mark(0);
+    const FIRST_ATTEMPT: u64 = 1 << 8;
+    /// Stands for a frame that does not fit.
+    pub(crate) const WHOLE: Mark = Mark(1 << 9);
+
+    #[inline(always)]
+    pub(crate) fn current() -> Mark {
+        MARK.get()
+    }
+
+    /// Makes this the current mark.
+    #[inline(always)]
+    pub(crate) fn set(self) {
+        MARK.set(self);
+    }
+
+    #[inline(always)]
+    pub(crate) fn first_attempt(flags: u8, timeout_ms: u32) -> Mark {
+        Mark(u64::from(timeout_ms) << 32 | Mark::FIRST_ATTEMPT | u64::from(flags))
+    }
+
+    /// Whether a call made here has no run, key or time limit to keep to.
+    #[inline(always)]
+    pub(crate) fn asks_nothing(self) -> bool {
+        self.0 & !(Mark::FIRST_ATTEMPT | u64::from(!(IN_RUN | STABLE_KEY))) == 0
+    }
+
+    /// The flags; none for [`Mark::WHOLE`].
+    #[inline(always)]
+    pub(crate) fn flags(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline]
+    pub(crate) fn frame(self) -> Frame {
+        Frame {
+            timeout_ms: (self.0 >> 32) as u32,
+            attempt: (self.0 & Mark::FIRST_ATTEMPT != 0).into(),
+            flags: self.flags(),
+            ..Frame::OUTSIDE
+        }
+    }
 }
 
 impl Frame {
@@ -62,34 +116,37 @@ impl Frame {
 
     #[inline]
     pub(crate) fn current() -> Frame {
-        CURRENT.get()
+        match Mark::current() {
+            Mark::WHOLE => WHOLE.get(),
+            mark => mark.frame(),
+        }
+    }
+
+    /// Makes this the current frame.
+    #[inline]
+    pub(crate) fn set(self) {
+        let first = if self.attempt == 1 { Mark::FIRST_ATTEMPT } else { 0 };
+        let mark = Mark(u64::from(self.timeout_ms) << 32 | first | u64::from(self.flags));
+        if mark.frame() == self {
+            mark.set();
+        } else {
+            WHOLE.set(self);
+            Mark::WHOLE.set();
+        }
     }
 
     /// Changes the current frame. `change` must not run a user's code.
     #[inline]
     pub(crate) fn update<T>(change: impl FnOnce(&mut Frame) -> T) -> T {
-        let mut frame = CURRENT.get();
+        let mut frame = Frame::current();
         let result = change(&mut frame);
-        CURRENT.set(frame);
+        frame.set();
         result
     }
 
-    /// Runs `body` with this frame as the current one, and keeps what it changed.
-    #[inline]
-    pub(crate) fn enter<T>(&mut self, body: impl FnOnce() -> T) -> T {
-        struct Leave<'a>(&'a mut Frame, Frame);
-        impl Drop for Leave<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                *self.0 = CURRENT.replace(self.1);
-                if self.0.flags & (WROTE | REPEATABLE) == WROTE {
-                    Frame::update(|outer| outer.flags |= WROTE);
-                }
-            }
-        }
-        let outer = CURRENT.replace(*self);
-        let _leave = Leave(self, outer);
-        body()
+    /// Whether a `write` has run that this call must not run again.
+    pub(crate) fn wrote_once_only(&self) -> bool {
+        self.flags & (WROTE | REPEATABLE) == WROTE
     }
 
     #[inline]

@@ -68,21 +68,25 @@ pub(crate) enum Cause {
 const _: () = assert!(size_of::<Stop>() <= 72);
 
 impl Stop {
+    #[inline]
     pub(crate) fn new(tool: Name, cause: Cause) -> Stop {
         Stop { tool, cause, retry_after: None }
     }
 
+    #[inline]
     pub(crate) fn with_retry_after(mut self, wait: Option<Duration>) -> Stop {
         self.retry_after = wait;
         self
     }
 
+    #[inline]
     pub(crate) fn cause(&self) -> &Cause {
         &self.cause
     }
 
     /// Why the call was stopped.
     #[must_use]
+    #[inline]
     pub fn kind(&self) -> Kind {
         match self.cause {
             Cause::TimedOut { .. } | Cause::OutOfTime => Kind::Timeout,
@@ -241,6 +245,7 @@ impl fmt::Display for When {
 impl std::error::Error for Stop {}
 
 impl Classify for Stop {
+    #[inline]
     fn classify(&self) -> Fault {
         let fault = Fault::new(self.kind()).with_retry_after(self.retry_after.unwrap_or_default());
         match self.cause {

@@ -10,7 +10,7 @@ use tokio::time::Sleep;
 
 use super::admit::Wait;
 use super::failure::{Failure, Stops, ToolResult};
-use super::{Call, Spec};
+use super::{Call, Full, Spec};
 use crate::Stop;
 use crate::clock::Time;
 use crate::stop::Cause;
@@ -33,19 +33,30 @@ impl<'c, 'a, S> Ready<'c, 'a, S> {
 impl<S: Stops> Future for Ready<'_, '_, S> {
     type Output = Result<(), S>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S>> {
         let Ready { call, wait, entry_only, .. } = self.get_mut();
         if !*entry_only && call.admit_healthy() {
             return Poll::Ready(Ok(()));
         }
-        let refusal = ready!(call.poll_layers(wait, *entry_only, cx));
+        let refusal = match call.refuse_at_once().filter(|_| !*entry_only) {
+            None => ready!(call.poll_layers(wait, *entry_only, cx)),
+            refusal => refusal,
+        };
         Poll::Ready(refusal.and_then(S::accept).map_or(Ok(()), Err))
     }
 }
 
 /// Cuts an attempt short. It is set when the attempt first has to wait.
-pub(super) type Timer = Option<Pin<Box<Sleep>>>;
+pub(super) type Timer = Option<Pin<Box<Cut>>>;
+
+pin_project! {
+    pub(super) struct Cut {
+        #[pin]
+        sleep: Sleep,
+        at: Time,
+    }
+}
 
 pin_project! {
     /// One attempt, under its timeout, its call's deadline and its run's cancellation.
@@ -71,7 +82,7 @@ pub(super) type Ended<R, S> = Result<<R as ToolResult>::Ok, Failure<<R as ToolRe
 impl<F: Future<Output: ToolResult>, S: Stops> Future for Attempt<'_, '_, F, S> {
     type Output = Ended<F::Output, S>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         this.call.poll_attempt(this.body, this.timer, cx)
@@ -101,7 +112,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll_attempt<F: Future<Output: ToolResult>, S: Stops>(
         &mut self,
         body: Pin<&mut F>,
@@ -115,10 +126,11 @@ impl<'a> Call<'a> {
         };
         #[cfg(not(feature = "testing"))]
         let held_up = false;
-        if !held_up && let Poll::Ready(result) = self.within(|| body.poll(cx)) {
+        let cut_at = timer.as_ref().map(|cut| cut.at);
+        if !held_up && let Poll::Ready(result) = self.within(cut_at, || body.poll(cx)) {
             return Poll::Ready(result.into_result().map_err(Failure::Own));
         }
-        if self.state.is_none() && self.spec.timeout_ms == 0 {
+        if self.full.is_none() && self.spec.timeout_ms == 0 {
             return Poll::Pending;
         }
         match self.poll_cut(timer, cx).and_then(S::accept) {
@@ -130,16 +142,15 @@ impl<'a> Call<'a> {
     /// Whether the attempt is to be cut short. The limit of an outer call is left to that call,
     /// which can then tell its own timeout from a failure in here.
     fn poll_cut(&mut self, timer: &mut Timer, cx: &mut Context<'_>) -> Option<Stop> {
-        let stop = |cause| Some(Stop::new(self.spec.name.clone(), cause));
         let mut cut_at = Time::NEVER;
-        if let Some(state) = self.state.as_deref_mut() {
+        if let Some(Full { state, .. }) = self.full.as_deref_mut() {
             cut_at = state.deadline.unwrap_or(cut_at);
             if let Some(run) = state.run.as_ref().filter(|_| !self.spec.is(Spec::UNSTOPPABLE)) {
                 let cancelled =
                     state.cancelled.get_or_insert_with(|| Box::pin(run.interrupted(false)));
                 if cancelled.as_mut().poll(cx).is_ready() {
                     state.cancelled = None;
-                    return stop(Cause::Cancelled);
+                    return Some(state.stop(Cause::Cancelled));
                 }
             }
         }
@@ -151,19 +162,19 @@ impl<'a> Call<'a> {
             if cut_at == Time::NEVER {
                 return None;
             }
-            self.frame.timeout_ms = 0;
-            self.frame.limit = self.frame.limit.min(cut_at);
-            *timer = Some(Box::pin(tokio::time::sleep_until(cut_at.instant())));
+            let sleep = tokio::time::sleep_until(cut_at.instant());
+            *timer = Some(Box::pin(Cut { sleep, at: cut_at }));
         }
         // A body that always uses up the task's turn must not keep its own timer from firing.
-        let mut timer = tokio::task::coop::unconstrained(timer.as_mut()?);
+        let mut timer = tokio::task::coop::unconstrained(timer.as_mut()?.as_mut().project().sleep);
         if Pin::new(&mut timer).poll(cx).is_pending() {
             return None;
         }
         // The attempt failed by this call's limit, whatever the calls inside it last did.
-        self.frame.spent = None;
-        let wrote = self.frame.has(crate::frame::WROTE);
-        stop(Cause::TimedOut { write: wrote || self.spec.is(Spec::WRITE) })
+        let (state, frame) = self.state_and_frame();
+        frame.spent = None;
+        let write = frame.has(crate::frame::WROTE) || state.spec.is(Spec::WRITE);
+        Some(state.stop(Cause::TimedOut { write }))
     }
 }
 

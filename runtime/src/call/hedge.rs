@@ -67,7 +67,7 @@ impl<'a> Call<'a> {
     /// Admits the second attempt, if every layer lets it through at once.
     fn start_hedge(&mut self) -> Option<Lane<'a>> {
         let (state, first) = self.state_and_frame();
-        if first.flags & (frame::WROTE | frame::REPEATABLE) == frame::WROTE {
+        if first.wrote_once_only() {
             return None;
         }
         let slot = state.admit_hedge()?;
@@ -149,16 +149,17 @@ impl<M: Fn() -> F, F: Future<Output: ToolResult>, S: Stops> Future for Hedged<'_
         else {
             return Poll::Pending;
         };
-        swap(&mut this.call.frame, &mut lane.frame);
+        swap(this.call.state_and_frame().1, &mut lane.frame);
         let poll = this.call.poll_attempt(second, &mut lane.timer, cx);
         // What either attempt wrote counts for both.
-        let wrote = (this.call.frame.flags | lane.frame.flags) & frame::WROTE;
-        this.call.frame.flags |= wrote;
+        let (_, own) = this.call.state_and_frame();
+        let wrote = (own.flags | lane.frame.flags) & frame::WROTE;
+        own.flags |= wrote;
         lane.frame.flags |= wrote;
         if matches!(&poll, Poll::Ready(ended) if is_final(ended, this.first.is_none())) {
             return poll;
         }
-        swap(&mut this.call.frame, &mut lane.frame);
+        swap(this.call.state_and_frame().1, &mut lane.frame);
         if poll.is_ready() {
             this.second.set(None);
             *this.lane = None;

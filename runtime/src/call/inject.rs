@@ -3,7 +3,7 @@
 use std::task::{Context, Poll, ready};
 
 use super::state::State;
-use super::{Call, Spec};
+use super::{Call, Full, Spec};
 use crate::stop::Cause;
 use crate::testing::hooks;
 use crate::wait::Boxed;
@@ -38,8 +38,8 @@ impl Call<'_> {
     /// Resolves when the body may run, or to the failure that takes its place.
     #[inline]
     pub(super) fn poll_injected(&mut self, cx: &mut Context<'_>) -> Poll<Option<Stop>> {
-        let Some(state) = &mut self.state else { return Poll::Ready(None) };
-        let own = |injected: &Injected| injected.attempt == self.frame.attempt;
+        let Some(Full { state, frame }) = self.full.as_deref_mut() else { return Poll::Ready(None) };
+        let own = |injected: &Injected| injected.attempt == frame.attempt;
         let Some(place) = state.injected.iter().position(own) else { return Poll::Ready(None) };
         ready!(state.injected[place].delay.as_mut().poll(cx));
         Poll::Ready(state.injected.remove(place).fault.map(|fault| {
@@ -51,7 +51,7 @@ impl Call<'_> {
     /// [`Call::poll_injected`] for a sync tool.
     #[inline]
     pub(super) fn injected_blocking(&mut self) -> Option<Stop> {
-        self.state.as_ref().filter(|state| !state.injected.is_empty())?;
+        self.full.as_ref().filter(|full| !full.state.injected.is_empty())?;
         crate::wait::block_on(std::future::poll_fn(|cx| self.poll_injected(cx)))
     }
 }

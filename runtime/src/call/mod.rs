@@ -25,6 +25,7 @@ pub(crate) mod failure;
 pub(crate) mod futures;
 mod hedge;
 pub(crate) mod hook;
+mod inside;
 #[cfg(feature = "testing")]
 mod inject;
 #[cfg(feature = "plan")]
@@ -46,7 +47,7 @@ use self::state::State;
 use crate::breaker::{Admission, refusal};
 use crate::chain::Models;
 use crate::clock::Time;
-use crate::frame::{self, Frame, Place};
+use crate::frame::{self, Frame, Mark, Place};
 use crate::guard::{Loop, Ticket};
 use crate::keyed::Key;
 use crate::report::{Advice, Reporter, advise, is_traced};
@@ -60,11 +61,18 @@ use crate::{
 pub struct Call<'a> {
     spec: &'a Spec,
     breaker: Option<&'a Breaker>,
-    state: Option<Box<State<'a>>>,
-    frame: Frame,
+    full: Option<Box<Full<'a>>>,
+    /// The frame of the first attempt, until there is a state.
+    mark: Mark,
     /// The breaker's epoch when it let the first attempt through, until there is a state.
     epoch: u32,
     next: Next,
+}
+
+struct Full<'a> {
+    state: State<'a>,
+    /// That of the latest attempt.
+    frame: Frame,
 }
 
 impl<'a> Call<'a> {
@@ -72,7 +80,7 @@ impl<'a> Call<'a> {
     #[inline]
     #[must_use]
     pub fn new(spec: &'a Spec, breaker: Option<&'a Breaker>) -> Call<'a> {
-        Call { spec, breaker, state: None, frame: Frame::OUTSIDE, epoch: 0, next: Next::End }
+        Call { spec, breaker, full: None, mark: Mark::OUTSIDE, epoch: 0, next: Next::End }
     }
 
     /// Gives the call the state of one host or tenant.
@@ -106,7 +114,7 @@ impl<'a> Call<'a> {
     /// The position in its chain of the model for the attempt that was just admitted.
     #[must_use]
     pub fn model(&self) -> usize {
-        self.state.as_ref().map_or(0, |state| state.model())
+        self.full.as_ref().map_or(0, |full| full.state.model())
     }
 
     /// Shows the call to the loop guard. A refusal comes out of [`Call::ready`], after the run's.
@@ -130,7 +138,7 @@ impl<'a> Call<'a> {
     #[inline]
     #[must_use]
     pub fn is_new(&self) -> bool {
-        self.frame.attempt == 0
+        self.frame().attempt == 0
     }
 
     /// Passes the layers outside `before`: the run's checks and the loop guard.
@@ -145,11 +153,13 @@ impl<'a> Call<'a> {
     }
 
     /// [`Call::ready`] for a sync tool.
-    #[inline]
+    #[inline(always)]
     pub fn ready_blocking<S: Stops>(&mut self) -> Result<(), S> {
-        if self.admit_healthy() {
-            return Ok(());
-        }
+        if self.admit_healthy() { Ok(()) } else { self.block_on_layers() }
+    }
+
+    #[cold]
+    fn block_on_layers<S: Stops>(&mut self) -> Result<(), S> {
         match self.refuse_at_once() {
             Some(stop) => S::accept(stop).map_or(Ok(()), Err),
             None => wait::block_on(self.ready()),
@@ -163,7 +173,7 @@ impl<'a> Call<'a> {
     }
 
     /// Runs a sync attempt that was admitted.
-    #[inline]
+    #[inline(always)]
     pub fn attempt_blocking<S: Stops, R: ToolResult>(
         &mut self,
         body: impl FnOnce() -> R,
@@ -172,30 +182,24 @@ impl<'a> Call<'a> {
         if let Some(stop) = self.injected_blocking().and_then(S::accept) {
             return Err(Failure::Stopped(stop));
         }
-        self.within(body).into_result().map_err(Failure::Own)
+        self.within(None, body).into_result().map_err(Failure::Own)
     }
 
     /// Where the call's hooks run: inside it, as far as steps and the loop guard go.
     #[must_use]
     pub fn place(&self) -> Place {
-        Place(place_flags(self.spec, &Frame::current()))
+        Place(place_flags(self.spec, Frame::current().flags))
     }
 
     /// Ends the call with an `Ok`.
-    #[inline]
+    #[inline(always)]
     pub fn succeeded(&mut self) {
-        if Frame::current().spent.is_some() {
-            tell_outer_call(None, false);
-        }
-        if self.spec.is(Spec::WRITE) && !self.frame.has(frame::GUARDED) {
-            guard::progress();
-        }
-        if let Some(state) = &mut self.state {
-            state.succeeded();
-        } else if let Some(breaker) = self.breaker
-            && breaker.plain().is_unsettled()
+        if self.full.is_some()
+            || self.spec.is(Spec::WRITE)
+            || Mark::current() == Mark::WHOLE
+            || self.breaker.is_some_and(|breaker| breaker.plain().is_unsettled())
         {
-            self.settle_breaker(breaker);
+            self.record_success();
         }
     }
 
@@ -220,7 +224,7 @@ impl<'a> Call<'a> {
     /// The kind of the last failure, unless it was a refusal.
     #[must_use]
     pub fn failed_with(&self) -> Option<Kind> {
-        self.state.as_ref()?.last_attempt_kind()
+        self.full.as_ref()?.state.last_attempt_kind()
     }
 
     /// Whether the arguments are to be shrunk now. If so, [`Call::reduced`] must follow.
@@ -231,8 +235,8 @@ impl<'a> Call<'a> {
 
     /// Says whether shrinking freed anything.
     pub fn reduced(&mut self, freed: bool) {
-        let frame = self.frame;
-        self.next = self.state().reduced(freed, &frame);
+        let (state, frame) = self.state_and_frame();
+        self.next = state.reduced(freed, frame);
     }
 
     /// Whether there is to be another attempt.
@@ -246,48 +250,48 @@ impl<'a> Call<'a> {
     /// fallback can have the receiver and the arguments.
     pub fn fallback(&mut self) -> Option<Fallback> {
         let place = self.place();
-        let state = self.state.as_mut().filter(|_| self.next == Next::Fallback)?;
+        let state = &mut self.full.as_mut().filter(|_| self.next == Next::Fallback)?.state;
         let kind = state.last_kind()?;
         Some(Fallback { place, kind, report: state.report.take() })
     }
 
     /// Admits the first attempt if that takes nothing but a look at the breaker.
-    #[inline]
+    #[inline(always)]
     fn admit_healthy(&mut self) -> bool {
-        let outer = Frame::current();
-        if !self.is_plain(&outer, Level::INFO) {
+        let (spec, outer) = (self.spec, Mark::current());
+        if !self.is_plain(outer, Level::INFO) {
             return false;
         }
         if let Some(breaker) = self.breaker {
             let Some(epoch) = breaker.plain().clear_epoch() else { return false };
             self.epoch = epoch;
         }
-        self.frame.attempt = 1;
-        self.frame.timeout_ms = self.spec.timeout_ms;
-        self.frame.flags = attempt_flags(self.spec, &outer);
+        self.mark = Mark::first_attempt(attempt_flags(spec, outer.flags()), spec.timeout_ms);
+        if spec.is(Spec::WRITE) && !spec.is(Spec::IDEMPOTENT) && outer != Mark::OUTSIDE {
+            Frame::update(|outer| outer.flags |= frame::WROTE);
+        }
         true
     }
 
     /// An open breaker's refusal, if making it needs no state.
+    #[inline]
     fn refuse_at_once(&self) -> Option<Stop> {
-        let breaker = self.breaker.filter(|_| self.is_plain(&Frame::current(), Level::WARN))?;
+        let breaker = self.breaker.filter(|_| self.is_plain(Mark::current(), Level::WARN))?;
         let now = Time::now();
         let until = breaker.plain().refusal(now)?;
         Some(refusal(self.spec.name.clone(), Cause::CircuitOpen, until, now))
     }
 
     /// Whether the call has no state, and nothing around it calls for one.
-    #[inline]
-    fn is_plain(&self, outer: &Frame, traced_at: Level) -> bool {
+    #[inline(always)]
+    fn is_plain(&self, outer: Mark, traced_at: Level) -> bool {
         #[cfg(feature = "testing")]
         if crate::testing::hooks::is_faulty() {
             return false;
         }
-        self.state.is_none()
+        self.full.is_none()
             && self.spec.settings.deadline.is_none()
-            && !outer.has(frame::IN_RUN | frame::STABLE_KEY)
-            && outer.limit == Time::NEVER
-            && outer.timeout_ms == 0
+            && outer.asks_nothing()
             && !event::listening()
             && !is_traced(traced_at)
     }
@@ -295,38 +299,40 @@ impl<'a> Call<'a> {
     /// Takes the call as far through its layers as it can go without waiting.
     #[cold]
     fn advance(&mut self, entry_only: bool) -> Result<Option<Wait<'a>>, Stop> {
-        if let Some(stop) = self.refuse_at_once().filter(|_| !entry_only) {
-            return Err(stop);
-        }
         let (state, frame) = self.state_and_frame();
         state.advance(frame, entry_only)
     }
 
+    #[inline(never)]
+    fn record_success(&mut self) {
+        tell_outer_call(None, false);
+        if self.spec.is(Spec::WRITE) && !self.frame().has(frame::GUARDED) {
+            guard::progress();
+        }
+        if let Some(full) = &mut self.full {
+            full.state.succeeded();
+        } else if let Some(breaker) = self.breaker {
+            let admission = Admission { epoch: self.epoch, lease: None };
+            crate::Permit::new(breaker.circuit(None), self.spec.name.clone(), Some(admission))
+                .succeeded();
+        }
+    }
+
     #[inline]
-    fn within<T>(&mut self, body: impl FnOnce() -> T) -> T {
-        let _span = self.state.as_ref().map(|state| state.report.span.enter());
-        self.frame.enter(body)
-    }
-
-    #[cold]
-    fn settle_breaker(&self, breaker: &Breaker) {
-        let admission = Admission { epoch: self.epoch, lease: None };
-        crate::Permit::new(breaker.circuit(None), self.spec.name.clone(), Some(admission))
-            .succeeded();
-    }
-
-    #[cold]
     fn decide(&mut self, fault: Fault, row: Row<'a>, origin: Origin) {
         // Refusals come by the thousand in an outage. One that nobody hears of and that the table
-        // only returns needs no state.
-        let only_fails = row.steps.iter().all(|step| step.action() == Action::Fail);
-        if origin == Origin::Breaker && only_fails && self.state.is_none() {
-            self.next = Next::End;
-            return tell_outer_call(None, false);
+        // only returns needs no state, and the call around it has nothing to be told.
+        let only_fails = || row.steps.iter().all(|step| matches!(step.action(), Action::Fail));
+        if origin == Origin::Breaker && self.full.is_none() && only_fails() {
+            return;
         }
         let (state, frame) = self.state_and_frame();
-        let next = state.failed(fault, row, origin, frame);
-        self.next = next;
+        self.next = state.failed(fault, row, origin, frame);
+    }
+
+    #[inline]
+    fn frame(&self) -> Frame {
+        self.full.as_ref().map_or_else(|| self.mark.frame(), |full| full.frame)
     }
 
     fn state(&mut self) -> &mut State<'a> {
@@ -335,9 +341,12 @@ impl<'a> Call<'a> {
 
     #[cold]
     fn state_and_frame(&mut self) -> (&mut State<'a>, &mut Frame) {
-        let admitted = (!self.is_new()).then_some(Admission { epoch: self.epoch, lease: None });
-        let new = || Box::new(State::new(self.spec, self.breaker, admitted));
-        (self.state.get_or_insert_with(new), &mut self.frame)
+        let full = self.full.get_or_insert_with(|| {
+            let frame = self.mark.frame();
+            let admitted = (frame.attempt > 0).then_some(Admission { epoch: self.epoch, lease: None });
+            Box::new(Full { state: State::new(self.spec, self.breaker, admitted), frame })
+        });
+        (&mut full.state, &mut full.frame)
     }
 }
 
@@ -375,24 +384,27 @@ pub fn row_of<'a, P: crate::PolicyFor<E>, E>(error: Option<&E>, kind: Kind) -> R
 
 /// Tells the call around this one whether this one has dealt with a kind for both of them.
 fn tell_outer_call(spent: Option<Kind>, escalated: bool) {
+    if spent.is_none() && Mark::current() != Mark::WHOLE {
+ return;
+ }
     Frame::update(|outer| {
         outer.spent = spent.filter(|_| outer.attempt > 0);
         outer.flags =
-            outer.flags & !frame::ESCALATED | if escalated { frame::ESCALATED } else { 0 };
+            outer.flags & !frame::ESCALATED | if escalated && outer.attempt > 0 { frame::ESCALATED } else { 0 };
     });
 }
 
-#[inline]
-fn place_flags(spec: &Spec, outer: &Frame) -> u8 {
+#[inline(always)]
+fn place_flags(spec: &Spec, outer: u8) -> u8 {
     let flag = |set: bool, flag: u8| if set { flag } else { 0 };
-    outer.flags & frame::PLACE
+    outer & frame::PLACE
         | flag(!spec.is(Spec::PLAN_STEP), frame::IN_CALL)
         | flag(spec.is(Spec::GUARDED), frame::GUARDED)
 }
 
 /// The flags that an attempt starts with.
-#[inline]
-fn attempt_flags(spec: &Spec, outer: &Frame) -> u8 {
+#[inline(always)]
+fn attempt_flags(spec: &Spec, outer: u8) -> u8 {
     let effect = match (spec.is(Spec::IDEMPOTENT), spec.is(Spec::WRITE)) {
         (true, _) => frame::REPEATABLE,
         (false, true) => frame::WROTE,

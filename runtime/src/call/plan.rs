@@ -10,9 +10,9 @@ use crate::{Action, frame};
 impl Call<'_> {
     /// Makes this call's idempotency key, and those of the calls inside it, depend on `key` alone.
     pub(crate) fn with_stable_key(&mut self, key: u64) {
-        self.state();
-        self.frame.key = key.max(1);
-        self.frame.flags |= frame::STABLE_KEY;
+        let (_, own) = self.state_and_frame();
+        own.key = key.max(1);
+        own.flags |= frame::STABLE_KEY;
     }
 
     /// The action for the last failure, and the wait before a retry.

@@ -109,7 +109,7 @@ impl<'a> State<'a> {
         let (kind, now) = (failed.fault.kind(), self.now());
         let handled_inside = failed.origin == Origin::Attempt && frame.spent == Some(kind);
         let escalated_inside = handled_inside && frame.has(frame::ESCALATED);
-        let wrote = frame.flags & (frame::WROTE | frame::REPEATABLE) == frame::WROTE;
+        let wrote = frame.wrote_once_only();
 
         let mut counters = take(&mut self.counters);
         let mut facts = Facts { state: self, failed, now, handled_inside, escalated_inside, wrote };

@@ -188,7 +188,7 @@ impl<'a> State<'a> {
             key: frame.key,
             timeout_ms: self.spec.timeout_ms,
             attempt: self.report.attempts,
-            flags: super::attempt_flags(self.spec, &Frame::current())
+            flags: super::attempt_flags(self.spec, Frame::current().flags)
                 | frame.flags & frame::STABLE_KEY,
             ..Frame::OUTSIDE
         };
