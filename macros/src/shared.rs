@@ -60,7 +60,7 @@ impl Shared {
     /// around it, which names the state.
     pub fn construct(&self, rule: TokenStream, krate: &TokenStream) -> TokenStream {
         let ty = self.path(krate);
-        quote!(#ty::__new(#rule, || ::core::any::type_name_of_val(&|| ())))
+        quote!(#ty::__new(#rule, #krate::__private::site(&|| ())))
     }
 
     /// Expands the macro, whose input is `rule` or `rule, crate = path`.

@@ -5,6 +5,11 @@ use crate::name::Name;
 /// Gives the type name of a closure, which holds the path of the item that it is written in.
 pub type Site = fn() -> &'static str;
 
+/// The site at which this closure is written.
+pub const fn site<Closure>(_: &Closure) -> Site {
+    std::any::type_name::<Closure>
+}
+
 /// The name of a breaker or a limit: where it was declared, or the tool that it was made for.
 pub(crate) enum Label {
     Site(Site),

@@ -19,4 +19,5 @@ pub use crate::call::{Call, Spec, row_of};
 pub use crate::fleet::backend as fleet;
 pub use crate::guard::{Comparable, Identity};
 pub use crate::keyed::Key;
+pub use crate::label::site;
 pub use crate::wait::block_on;

@@ -67,16 +67,16 @@ impl Stops for Infallible {
     note = "implement `From<resilient_tools::Stop>` for it (with thiserror: `Stopped(#[from] Stop)`)",
     note = "or add `on_stop = path` to turn the `Stop` into a result, or `unstoppable` if the tool only retries"
 )]
-pub trait FromStop {
-    /// The error for this stop.
-    fn from_stop(stop: Stop) -> Self;
+pub trait FromStop: Sized {
+    /// The tool's own error, or else the error for the stop.
+    fn from_failure(failure: Failure<Self>) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: From<Stop>> FromStop for E {
     #[inline]
-    fn from_stop(stop: Stop) -> E {
-        E::from(stop)
+    fn from_failure(failure: Failure<E>) -> E {
+        failure.into_stop().map_or_else(|own| own, E::from)
     }
 }
 

@@ -33,12 +33,9 @@ impl<'c, 'a, S> Ready<'c, 'a, S> {
 impl<S: Stops> Future for Ready<'_, '_, S> {
     type Output = Result<(), S>;
 
-    #[inline(always)]
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S>> {
         let Ready { call, wait, entry_only, .. } = self.get_mut();
-        if !*entry_only && call.admit_healthy() {
-            return Poll::Ready(Ok(()));
-        }
         let refusal = match call.refuse_at_once().filter(|_| !*entry_only) {
             None => ready!(call.poll_layers(wait, *entry_only, cx)),
             refusal => refusal,
@@ -97,6 +94,9 @@ impl<'a> Call<'a> {
         entry_only: bool,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Stop>> {
+        if !entry_only && self.admit_healthy() {
+            return Poll::Ready(None);
+        }
         loop {
             if let Some(pending) = wait {
                 let woke = ready!(pending.as_mut().poll(cx));

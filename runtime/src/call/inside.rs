@@ -40,7 +40,7 @@ impl Call<'_> {
         if let Some(cut_at) = cut_at {
             (entered.limit, entered.timeout_ms) = (entered.limit.min(cut_at), 0);
         }
-        if let Some(full) = &self.full {
+        if let Some(full) = &*self.full {
             full.state.report.span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
         }
         let outer = Frame::current();
@@ -59,10 +59,11 @@ impl Call<'_> {
             outer.flags |= frame::WROTE;
         }
         outer.set();
-        if let Some(full) = &self.full {
+        if let Some(full) = &*self.full {
             full.state.report.span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
         }
-        if left != entered {
+        // With a state, a success tells the outer call that its last inner one spent nothing.
+        if left != entered || outer.spent.is_some() {
             *self.state_and_frame().1 = left;
         }
     }

@@ -34,6 +34,8 @@ mod recover;
 mod spec;
 mod state;
 
+use std::mem::ManuallyDrop;
+
 use resilient_tools_policies::{GuardRule, Row};
 use serde::Serialize;
 use tracing::Level;
@@ -61,7 +63,8 @@ use crate::{
 pub struct Call<'a> {
     spec: &'a Spec,
     breaker: Option<&'a Breaker>,
-    full: Option<Box<Full<'a>>>,
+    /// Dropped by hand, so that a call without one ends in a single inlined test.
+    full: ManuallyDrop<Option<Box<Full<'a>>>>,
     /// The frame of the first attempt, until there is a state.
     mark: Mark,
     /// The breaker's epoch when it let the first attempt through, until there is a state.
@@ -80,7 +83,7 @@ impl<'a> Call<'a> {
     #[inline]
     #[must_use]
     pub fn new(spec: &'a Spec, breaker: Option<&'a Breaker>) -> Call<'a> {
-        Call { spec, breaker, full: None, mark: Mark::OUTSIDE, epoch: 0, next: Next::End }
+        Call { spec, breaker, full: ManuallyDrop::new(None), mark: Mark::OUTSIDE, epoch: 0, next: Next::End }
     }
 
     /// Gives the call the state of one host or tenant.
@@ -153,13 +156,11 @@ impl<'a> Call<'a> {
     }
 
     /// [`Call::ready`] for a sync tool.
-    #[inline(always)]
+    #[inline(never)]
     pub fn ready_blocking<S: Stops>(&mut self) -> Result<(), S> {
-        if self.admit_healthy() { Ok(()) } else { self.block_on_layers() }
-    }
-
-    #[cold]
-    fn block_on_layers<S: Stops>(&mut self) -> Result<(), S> {
+        if self.admit_healthy() {
+            return Ok(());
+        }
         match self.refuse_at_once() {
             Some(stop) => S::accept(stop).map_or(Ok(()), Err),
             None => wait::block_on(self.ready()),
@@ -196,7 +197,6 @@ impl<'a> Call<'a> {
     pub fn succeeded(&mut self) {
         if self.full.is_some()
             || self.spec.is(Spec::WRITE)
-            || Mark::current() == Mark::WHOLE
             || self.breaker.is_some_and(|breaker| breaker.plain().is_unsettled())
         {
             self.record_success();
@@ -239,6 +239,13 @@ impl<'a> Call<'a> {
         self.next = state.reduced(freed, frame);
     }
 
+    /// Whether the attempt at hand was let in by [`Call::admit_healthy`].
+    #[inline(always)]
+    #[must_use]
+    pub fn is_admitted(&self) -> bool {
+        self.mark != Mark::OUTSIDE && self.full.is_none()
+    }
+
     /// Whether there is to be another attempt.
     #[inline]
     #[must_use]
@@ -255,9 +262,10 @@ impl<'a> Call<'a> {
         Some(Fallback { place, kind, report: state.report.take() })
     }
 
-    /// Admits the first attempt if that takes nothing but a look at the breaker.
+    /// Admits the first attempt if that takes nothing but a look at the breaker, in which case
+    /// [`Call::ready`] is to be skipped. Ahead of the loop, the compiler knows the spec here.
     #[inline(always)]
-    fn admit_healthy(&mut self) -> bool {
+    pub fn admit_healthy(&mut self) -> bool {
         let (spec, outer) = (self.spec, Mark::current());
         if !self.is_plain(outer, Level::INFO) {
             return false;
@@ -276,9 +284,9 @@ impl<'a> Call<'a> {
     /// An open breaker's refusal, if making it needs no state.
     #[inline]
     fn refuse_at_once(&self) -> Option<Stop> {
-        let breaker = self.breaker.filter(|_| self.is_plain(Mark::current(), Level::WARN))?;
-        let now = Time::now();
-        let until = breaker.plain().refusal(now)?;
+        let health = self.breaker.filter(|_| self.is_plain(Mark::current(), Level::WARN))?.plain();
+        let now = health.clear_epoch().is_none().then(Time::now)?;
+        let until = health.refusal(now)?;
         Some(refusal(self.spec.name.clone(), Cause::CircuitOpen, until, now))
     }
 
@@ -309,7 +317,7 @@ impl<'a> Call<'a> {
         if self.spec.is(Spec::WRITE) && !self.frame().has(frame::GUARDED) {
             guard::progress();
         }
-        if let Some(full) = &mut self.full {
+        if let Some(full) = &mut *self.full {
             full.state.succeeded();
         } else if let Some(breaker) = self.breaker {
             let admission = Admission { epoch: self.epoch, lease: None };
@@ -347,6 +355,19 @@ impl<'a> Call<'a> {
             Box::new(Full { state: State::new(self.spec, self.breaker, admitted), frame })
         });
         (&mut full.state, &mut full.frame)
+    }
+}
+
+impl Drop for Call<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn free(full: &mut Option<Box<Full<'_>>>) {
+            *full = None;
+        }
+        if self.full.is_some() {
+            free(&mut self.full);
+        }
     }
 }
 

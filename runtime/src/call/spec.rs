@@ -1,6 +1,6 @@
 //! What is fixed about a tool.
 
-use resilient_tools_policies::{BreakerRule, Settings};
+use resilient_tools_policies::{BreakerRule, Kind, Row, Settings, Step};
 
 use crate::Breaker;
 use crate::name::Name;
@@ -16,6 +16,8 @@ pub struct Spec {
     /// Tells apart tools that are made at run time, whose specs come and go.
     pub(crate) id: Option<u64>,
     traits: u16,
+    /// The table of a tool with no `policy`: its rows, and for each of [`Kind::ALL`], its row.
+    rows: (&'static [&'static [Step]], &'static [u8]),
 }
 
 impl Spec {
@@ -63,7 +65,24 @@ impl Spec {
             Some(timeout) => timeout.as_nanos().div_ceil(1_000_000) as u32,
             None => 0,
         };
-        Spec { name, settings, max_calls, timeout_ms, id, traits }
+        Spec { name, settings, max_calls, timeout_ms, id, traits, rows: (&[], &[]) }
+    }
+
+    /// Adds the table that the options stand for.
+    #[must_use]
+    pub const fn with_rows(mut self, rows: &'static [&'static [Step]], of_kind: &'static [u8]) -> Spec {
+        self.rows = (rows, of_kind);
+        self
+    }
+
+    /// Looks a kind up in that table.
+    #[must_use]
+    pub fn rows<'a, E>(&'a self) -> impl FnOnce(Option<&E>, Kind) -> Row<'a> {
+        |_, kind| {
+            let (rows, of_kind) = self.rows;
+            let id = of_kind.get(kind as usize).copied().unwrap_or(u8::MAX);
+            Row { id: id.into(), steps: rows.get(usize::from(id)).copied().unwrap_or_default() }
+        }
     }
 
     /// The rule of the tool's own breaker.

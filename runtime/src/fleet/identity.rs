@@ -64,7 +64,7 @@ fn identify(label: &Label) -> Option<Arc<Known>> {
 /// The path of the static in whose initializer a site stands. One in a function or a closure can
 /// make any number of instances, and has none. Only the case of a name tells the two apart.
 fn static_path(site: &str) -> Option<&str> {
-    let path = site.strip_suffix("::{{closure}}::{{closure}}")?;
+    let path = site.strip_suffix("::{{closure}}")?;
     let name = path.rsplit("::").next()?;
     (name.contains(char::is_uppercase) && !name.contains(char::is_lowercase)).then_some(path)
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::armed::Armed;
 use super::check::{self, Shape};
 use super::{AnyPolicyFor, LoadedPolicy};
-use crate::call::failure::Failure;
+use crate::call::failure::{Failure, FromStop};
 use crate::call::{Call, Spec};
 use crate::guard::{Comparable, Identity, Ticket};
 use crate::keyed::Key;
@@ -129,7 +129,7 @@ impl<T, E, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
         if self.compares() {
             ticket.failed(call.failed_with());
         }
-        (!call.again()).then(|| Err(failure.into_stop().map_or_else(|own| own, E::from)))
+        (!call.again()).then(|| Err(E::from_failure(failure)))
     }
 }
 

@@ -91,25 +91,27 @@ impl Wrapper<'_> {
     /// The end of a call that has `failure` and no attempt left: its error, or its fallback's answer.
     pub fn give_up(&self) -> TokenStream {
         let (answer, span) = (self.undeclared(code!(result)), self.function.error_span());
-        let stopped = if self.args.has("unstoppable") {
-            code!(match stop {})
+        let unless_own = |stopped: TokenStream| {
+            code!('own: {
+                let stop = match failure.into_stop() {
+                    ::core::result::Result::Ok(stop) => stop,
+                    ::core::result::Result::Err(error) => {
+                        let failed = ::core::result::Result::Err(error);
+                        break 'own failed;
+                    }
+                };
+                #stopped
+            })
+        };
+        let own = if self.args.has("unstoppable") {
+            unless_own(code!(match stop {}))
         } else if let Some(function) = self.args.expr("on_stop") {
             let call = self.tool_hook(function, code!(at function.span() => stop), None);
-            code!({ let (result, ()) = #call; #answer })
+            unless_own(code!({ let (result, ()) = #call; #answer }))
         } else {
-            let convert = self.support(span, quote!(FromStop::from_stop));
-            code!(at span => ::core::result::Result::Err(#convert(stop)))
+            let convert = self.support(span, quote!(FromStop::from_failure));
+            code!(at span => ::core::result::Result::Err(#convert(failure)))
         };
-        let own = code!('own: {
-            let stop = match failure.into_stop() {
-                ::core::result::Result::Ok(stop) => stop,
-                ::core::result::Result::Err(error) => {
-                    let failed = ::core::result::Result::Err(error);
-                    break 'own failed;
-                }
-            };
-            #stopped
-        });
         let Some(function) = self.args.expr("fallback") else { return self.result(own) };
 
         let (arguments, allow) = (self.all_arguments(), self.allow_underscores());

@@ -18,7 +18,7 @@ impl Wrapper<'_> {
         let (keep, new_call) = (self.keep_arguments(), self.new_call());
         let guard = args.options.loop_guard.map(|rule| {
             let rule = rule.tokens(krate);
-            code!(let mut ticket = call.guard(&const { #rule }, identity);)
+            code!(let mut ticket = call.guard(&#rule, identity);)
         });
         let cancel = args.expr("cancel").map(|cancel| {
             let (span, cancel) = (cancel.span(), self.inside(cancel));
@@ -40,10 +40,12 @@ impl Wrapper<'_> {
             })
             .unzip();
         let stops = self.stops();
+        // `before` stands outside the breaker, so with it nothing is admitted ahead of the loop.
+        let admit = before.is_none().then(|| code!(call.admit_healthy();));
         let turn = code! {
             let failure: #rt::Failure<_, #stops> = 'turn: {
                 #before
-                #ready
+                if !call.is_admitted() { #ready }
                 #ran
                 #model
                 match #attempt {
@@ -71,7 +73,7 @@ impl Wrapper<'_> {
         let give_up = self.give_up();
         code! {
             #keep
-            let #pattern = { #new_call #guard #cancel #turns };
+            let #pattern = { #new_call #guard #cancel #admit #turns };
             #give_up
         }
     }

@@ -1,8 +1,9 @@
 //! The tool's spec and state. They are statics in its body, so all instances and all generic
 //! instantiations share them.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
+use resilient_tools_policies::{Kind, Table};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
@@ -55,8 +56,9 @@ impl Wrapper<'_> {
         traits.extend(retries.map(|retries| quote!(if #retries { #rt::Spec::RETRIES } else { 0 })));
         let traits = if traits.is_empty() { quote!(0) } else { quote!(#(#traits)|*) };
         let max_calls = options.max_calls.tokens(krate);
+        let rows = args.policy.is_none().then(|| row_list(&options.table(), krate));
         items.extend(quote! {
-            static __RESILIENT_SPEC: #rt::Spec = #rt::Spec::new(#name, #settings, #traits, #max_calls);
+            static __RESILIENT_SPEC: #rt::Spec = #rt::Spec::new(#name, #settings, #traits, #max_calls) #rows;
         });
 
         if self.has_own_breaker() || args.has("models") {
@@ -119,7 +121,7 @@ impl Wrapper<'_> {
                 return code!(at path.span() => |__error, __kind| #row_of::<#path, _>(__error, __kind));
             }
             Some(Policy::File(table, _)) => row_match(table, &self.krate),
-            None => row_match(&self.args.options.table(), &self.krate),
+            None => return code!(__RESILIENT_SPEC.rows()),
         };
         quote!(|_, __kind| #rows)
     }
@@ -155,6 +157,25 @@ impl Wrapper<'_> {
         let borrow = code!(at span => let #name: &#ty = &(#value););
         (borrow, Some(code!(::core::option::Option::Some(#name))))
     }
+}
+
+/// Gives a spec the table that `retry` and `fallback` stand for. Nearly every tool has one, and as
+/// data it compiles much faster than a `match` in each of them.
+fn row_list(table: &Table, krate: &TokenStream) -> TokenStream {
+    let mut rows = Vec::new();
+    let mut position = |kind: &Kind| {
+        let row = table.row(*kind);
+        if !rows.contains(&row) {
+            rows.push(row);
+        }
+        rows.iter().take_while(|other| **other != row).count() as u8
+    };
+    let row_of_kind = Literal::byte_string(&Kind::ALL.iter().map(&mut position).collect::<Vec<_>>());
+    let rows = rows.iter().map(|row| {
+        let steps = row.steps.iter().map(|step| step.tokens(krate));
+        quote!(&[#(#steps),*])
+    });
+    quote!(.with_rows(&[#(#rows),*], #row_of_kind))
 }
 
 fn static_name(state: &Shared) -> Ident {
