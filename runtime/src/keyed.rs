@@ -11,9 +11,6 @@ use siphasher::sip128::{Hasher128, SipHasher13};
 use crate::fingerprint::{Digest, Fingerprint};
 use crate::sync::Lock;
 
-/// The most entries that a table keeps, beside those in use.
-const CAPACITY: usize = 50_000;
-
 /// Stands for a user's key, whose text is never kept. It is the same in every process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Key(pub(crate) u128);
@@ -45,9 +42,9 @@ pub(crate) trait Forgettable {
     fn is_at_rest(&self) -> bool;
 }
 
-/// A map that stays bounded. When full it forgets a quarter of its entries: those at rest first,
+/// A map of at most `CAPACITY` entries, beside those in use. When full it forgets a quarter of its entries: those at rest first,
 /// the longest idle first, and never one in use.
-pub(crate) struct Table<K, T>(Lock<Option<Entries<K, T>>>);
+pub(crate) struct Table<K, T, const CAPACITY: usize = 50_000>(Lock<Option<Entries<K, T>>>);
 
 struct Entries<K, T> {
     map: HashMap<K, (Arc<T>, u64)>,
@@ -56,7 +53,7 @@ struct Entries<K, T> {
     full: usize,
 }
 
-impl<K: Hash + Eq + Copy, T: Forgettable> Table<K, T> {
+impl<K: Hash + Eq + Copy, T: Forgettable, const CAPACITY: usize> Table<K, T, CAPACITY> {
     pub(crate) const fn new() -> Self {
         Table(Lock::new(None))
     }
@@ -66,7 +63,7 @@ impl<K: Hash + Eq + Copy, T: Forgettable> Table<K, T> {
         let entries =
             entries.get_or_insert_with(|| Entries { map: HashMap::new(), uses: 0, full: CAPACITY });
         if entries.map.len() >= entries.full && !entries.map.contains_key(&key) {
-            entries.forget_some();
+            entries.forget_some(CAPACITY);
         }
         entries.uses += 1;
         let (state, used) = entries.map.entry(key).or_insert_with(|| (Arc::new(fresh()), 0));
@@ -86,15 +83,15 @@ impl<K: Hash + Eq + Copy, T: Forgettable> Table<K, T> {
 }
 
 impl<K: Hash + Eq + Copy, T: Forgettable> Entries<K, T> {
-    fn forget_some(&mut self) {
+    fn forget_some(&mut self, capacity: usize) {
         let idle = self.map.iter().filter(|(_, (state, _))| Arc::strong_count(state) == 1);
         let mut idle: Vec<_> =
             idle.map(|(key, (state, used))| (!state.is_at_rest(), *used, *key)).collect();
         idle.sort_unstable_by_key(|&(active, used, _)| (active, used));
-        for (_, _, key) in idle.iter().take(self.map.len() - CAPACITY * 3 / 4) {
+        for (_, _, key) in idle.iter().take(self.map.len() - capacity * 3 / 4) {
             self.map.remove(key);
         }
-        self.full = CAPACITY.max(self.map.len() + CAPACITY / 4);
+        self.full = capacity.max(self.map.len() + capacity / 4);
     }
 }
 

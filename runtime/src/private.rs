@@ -13,7 +13,7 @@ pub use resilient_tools_policies::Facts;
 pub use crate::Classifiable;
 pub use crate::call::argument::{Moved, Repeatable, call_once};
 pub use crate::call::failure::{Declared, Failure, FromStop, IntoFault};
-pub use crate::call::futures::Cancellable;
+pub use crate::call::futures::{Cancellable, Mapped};
 pub use crate::call::hook::Hook;
 pub use crate::call::{Call, Spec, row_of};
 pub use crate::fleet::backend as fleet;

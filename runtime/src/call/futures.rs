@@ -208,3 +208,30 @@ impl<T, E: From<Stop>, F: Future<Output = Result<T, E>>, C: Future> Future
         this.work.poll(cx)
     }
 }
+
+pin_project! {
+    /// A future whose output goes through a function.
+    pub struct Mapped<F, M> {
+        #[pin]
+        future: F,
+        map: M,
+    }
+}
+
+impl<T, F: Future, M: Fn(F::Output) -> T> Mapped<F, M> {
+    /// `map(future.await)`.
+    #[inline(always)]
+    pub fn new(future: F, map: M) -> Self {
+        Mapped { future, map }
+    }
+}
+
+impl<T, F: Future, M: Fn(F::Output) -> T> Future for Mapped<F, M> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let this = self.project();
+        this.future.poll(cx).map(&*this.map)
+    }
+}

@@ -25,9 +25,9 @@ pub(crate) mod failure;
 pub(crate) mod futures;
 mod hedge;
 pub(crate) mod hook;
-mod inside;
 #[cfg(feature = "testing")]
 mod inject;
+mod inside;
 #[cfg(feature = "plan")]
 mod plan;
 mod recover;
@@ -83,7 +83,14 @@ impl<'a> Call<'a> {
     #[inline]
     #[must_use]
     pub fn new(spec: &'a Spec, breaker: Option<&'a Breaker>) -> Call<'a> {
-        Call { spec, breaker, full: ManuallyDrop::new(None), mark: Mark::OUTSIDE, epoch: 0, next: Next::End }
+        Call {
+            spec,
+            breaker,
+            full: ManuallyDrop::new(None),
+            mark: Mark::OUTSIDE,
+            epoch: 0,
+            next: Next::End,
+        }
     }
 
     /// Gives the call the state of one host or tenant.
@@ -351,7 +358,8 @@ impl<'a> Call<'a> {
     fn state_and_frame(&mut self) -> (&mut State<'a>, &mut Frame) {
         let full = self.full.get_or_insert_with(|| {
             let frame = self.mark.frame();
-            let admitted = (frame.attempt > 0).then_some(Admission { epoch: self.epoch, lease: None });
+            let admitted =
+                (frame.attempt > 0).then_some(Admission { epoch: self.epoch, lease: None });
             Box::new(Full { state: State::new(self.spec, self.breaker, admitted), frame })
         });
         (&mut full.state, &mut full.frame)
@@ -406,12 +414,12 @@ pub fn row_of<'a, P: crate::PolicyFor<E>, E>(error: Option<&E>, kind: Kind) -> R
 /// Tells the call around this one whether this one has dealt with a kind for both of them.
 fn tell_outer_call(spent: Option<Kind>, escalated: bool) {
     if spent.is_none() && Mark::current() != Mark::WHOLE {
- return;
- }
+        return;
+    }
     Frame::update(|outer| {
         outer.spent = spent.filter(|_| outer.attempt > 0);
-        outer.flags =
-            outer.flags & !frame::ESCALATED | if escalated && outer.attempt > 0 { frame::ESCALATED } else { 0 };
+        outer.flags = outer.flags & !frame::ESCALATED
+            | if escalated && outer.attempt > 0 { frame::ESCALATED } else { 0 };
     });
 }
 

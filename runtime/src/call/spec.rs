@@ -70,7 +70,11 @@ impl Spec {
 
     /// Adds the table that the options stand for.
     #[must_use]
-    pub const fn with_rows(mut self, rows: &'static [&'static [Step]], of_kind: &'static [u8]) -> Spec {
+    pub const fn with_rows(
+        mut self,
+        rows: &'static [&'static [Step]],
+        of_kind: &'static [u8],
+    ) -> Spec {
         self.rows = (rows, of_kind);
         self
     }

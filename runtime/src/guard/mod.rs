@@ -25,7 +25,7 @@ use crate::{Kind, attempt, run};
 type Shared = Arc<Lock<History>>;
 
 /// The histories of tasks that have no run. A task's end cannot be seen, so idle ones age out.
-static TASKS: Table<task::Id, Lock<History>> = Table::new();
+static TASKS: Table<task::Id, Lock<History>, 14_000> = Table::new();
 
 thread_local! {
     static THREAD: Shared = Shared::default();

@@ -101,7 +101,7 @@ fn retry_and_breaker(setting: Setting, ours: impl Body) -> Vec<Contender> {
         Contender::new("seatbelt", Peer, Healthy, seatbelt::plain(SETTINGS, &clock, ready)),
         Contender::new("tower-resilience", Peer, Healthy, tower::plain(SETTINGS, ready)),
         Contender::new("hand-written", Reference, Healthy, by_hand::new(SETTINGS, ready)),
-        Contender::new(BARE, Reference, Healthy, Direct(ready)),
+        Contender::new(BARE, Reference, Healthy, Direct(tools::bare)),
     ]
 }
 

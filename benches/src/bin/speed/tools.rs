@@ -34,6 +34,11 @@ pub async fn pending_once(input: u64) -> Answer {
     work(input)
 }
 
+/// [`retry`] without its attribute.
+pub async fn bare(input: u64) -> Answer {
+    ready(input).await
+}
+
 #[resilient(retry = "backoff(0.1,10,full_jitter)", breaker = "3/30s")]
 pub async fn retry(input: u64) -> Answer {
     ready(input).await

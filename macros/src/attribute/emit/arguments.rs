@@ -139,6 +139,11 @@ impl Wrapper<'_> {
             let own = format_ident!("own{index}", span = Span::mixed_site());
             outside.extend(code!(#conditions #allow let #own = #value;));
             inside.extend(code!(#conditions let #pattern = #own.take();));
+            // An argument that is there for an option's sake is not unused.
+            for binding in parameter.bindings.iter().filter(|binding| self.is_in_an_option(binding))
+            {
+                inside.extend(code!(#conditions #allow let _ = &#binding;));
+            }
         }
         (outside, inside)
     }
@@ -209,6 +214,13 @@ impl Wrapper<'_> {
             }
             _ => Passing::Cloned,
         }
+    }
+
+    fn is_in_an_option(&self, name: &Ident) -> bool {
+        let options = ["key", "cancel", "breaker", "rate_limit", "concurrency", "retry_budget"];
+        let chains = self.args.pairs("models").iter().map(|(_, chain)| chain);
+        let mut values = options.iter().filter_map(|option| self.args.expr(option)).chain(chains);
+        values.any(|value| mentions(value.to_token_stream(), name))
     }
 
     fn is_rewritten(&self, parameter: &Parameter) -> bool {

@@ -135,12 +135,18 @@ impl Wrapper<'_> {
             return code!(({ #outside call.attempt_blocking(#closure) }));
         }
         let pinned = self.pin_result();
-        let block = match wrapped {
-            true => {
-                let body = self.checked(code!(at braces => async { #pinned #body }.await));
-                code!(at braces => { #outside async { #inside #body } })
-            }
-            false => code!(at braces => { #outside async { #pinned #inside #body } }),
+        let block = if self.args.has("after") {
+            let body = self.checked(code!(at braces => async { #pinned #body }.await));
+            code!(at braces => { #outside async { #inside #body } })
+        } else {
+            code!(at braces => { #outside async { #pinned #inside #body } })
+        };
+        // As `checked` does, but without a second block to make the future larger.
+        let block = if wrapped && !self.args.has("after") {
+            let rt = &self.rt;
+            code!(#rt::Mapped::new(#block, <#result as #rt::Declared<_, _>>::into_result))
+        } else {
+            block
         };
         let attempt = self.cancellable(match self.args.options.hedge {
             Some(delay) => {

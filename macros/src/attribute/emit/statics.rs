@@ -170,7 +170,8 @@ fn row_list(table: &Table, krate: &TokenStream) -> TokenStream {
         }
         rows.iter().take_while(|other| **other != row).count() as u8
     };
-    let row_of_kind = Literal::byte_string(&Kind::ALL.iter().map(&mut position).collect::<Vec<_>>());
+    let row_of_kind =
+        Literal::byte_string(&Kind::ALL.iter().map(&mut position).collect::<Vec<_>>());
     let rows = rows.iter().map(|row| {
         let steps = row.steps.iter().map(|step| step.tokens(krate));
         quote!(&[#(#steps),*])

@@ -151,3 +151,12 @@ fn the_wrappers_own_names_are_free_to_use() {
     }
     assert_eq!(tool(1, 2, 3, 4, 5).unwrap(), 15);
 }
+
+#[test]
+fn an_argument_that_only_an_option_uses_is_not_unused() {
+    #[resilient(retry = "fixed(1ms)", breaker = "3/30s", key = tenant)]
+    fn tool(tenant: u64) -> io::Result<u8> {
+        blip().map(|()| 1)
+    }
+    assert_eq!(tool(7).unwrap(), 1);
+}
