@@ -8,6 +8,7 @@
 mod action;
 mod diagnostic;
 mod file;
+mod fit;
 mod kind;
 mod options;
 mod print;
@@ -19,6 +20,7 @@ mod table;
 pub use action::{Action, Backoff, Jitter, Row, Step};
 pub use diagnostic::{Diagnostic, Span, nearest};
 pub use file::{MAX_BYTES, read_file};
+pub use fit::{Misfit, Traits, idle_options};
 pub use kind::Kind;
 pub use options::Options;
 pub use print::Time;

@@ -8,7 +8,7 @@ pub use crate::__classify_any as classify_any;
 pub use crate::classify::support as classify;
 
 pub use crate::policy::decide;
-pub use resilient_tools_policies::Facts;
+pub use resilient_tools_policies::{Facts, Misfit, Traits};
 
 pub use crate::Classifiable;
 pub use crate::call::argument::{Moved, Repeatable, call_once};

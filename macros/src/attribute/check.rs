@@ -2,27 +2,14 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use resilient_tools_policies::{Table, nearest};
+use resilient_tools_policies::{Misfit, Traits, idle_options, nearest};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{ReturnType, Type};
 
-use super::args::{Args, Policy};
+use super::args::{Args, Policy, literal_text};
 use super::function::{Function, declared_output};
 use super::{Mistakes, mistake};
-
-/// Options that do nothing without one of some others.
-const NEEDS: &[(&str, &[&str])] = &[
-    ("attempts", &["retry", "policy", "hedge"]),
-    ("retry_budget", &["retry", "policy", "hedge"]),
-    ("retry_nested", &["retry", "policy"]),
-    ("reduce_context", &["policy"]),
-    ("ignore", &["loop_guard"]),
-    (
-        "key",
-        &["breaker", "rate_limit", "concurrency", "retry_budget", "loop_guard", "models", "policy"],
-    ),
-];
 
 /// The options that can end a call with a `Stop`.
 const STOPPERS: &[&str] = &[
@@ -44,6 +31,9 @@ const NOT_RESULTS: &[&str] = &[
     "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
 ];
 
+const MAKE_STOPPABLE: &str =
+    "remove `unstoppable`, and implement `From<Stop>` for the error or give `on_stop`";
+
 const MAKE_IDEMPOTENT: &str = "add `idempotent` if running it twice is safe, as when it sends \
                                `attempt::idempotency_key()`; otherwise do not run it again";
 
@@ -63,9 +53,12 @@ pub fn check(args: &Args, function: &Function) -> syn::Result<()> {
     for (name, finding) in args.options.check(table) {
         mistakes.add(syn::Error::new(args.span(name).unwrap_or(Span::call_site()), finding));
     }
-    for demand in demands(args, function) {
-        if table.is_some_and(demand.broken_by) {
-            mistakes.add(mistake(demand.span, demand.cause, demand.fix));
+    if let Some(table) = table {
+        let (tool, settings) = (traits(args, function), args.options.settings.or(table.settings()));
+        for (span, demand) in demands(args) {
+            if demand.misfit.found(tool, table.facts(), settings) {
+                mistakes.add(mistake(span, demand.cause, demand.fix));
+            }
         }
     }
     mistakes.or(())
@@ -108,51 +101,54 @@ fn check_signature(function: &Function) -> syn::Result<()> {
 }
 
 fn check_options(args: &Args, function: &Function, mistakes: &mut Mistakes) {
+    for (option, finding) in idle_options(|option| args.has(option)) {
+        mistakes.add(syn::Error::new(args.span(option).unwrap_or(Span::call_site()), finding));
+    }
     let mut blame = |option: &str, cause: String, fix: &str| {
         if let Some(span) = args.span(option) {
             mistakes.add(mistake(span, cause, fix));
         }
     };
-    for (option, needs) in
-        NEEDS.iter().filter(|(option, needs)| args.has(option) && !args.has_any(needs))
-    {
-        let one_of = if needs.len() > 1 { "one of " } else { "" };
-        let fix = format!("remove it, or add {one_of}`{}`", needs.join("`, `"));
-        blame(option, format!("`{option}` has no effect here"), &fix);
-    }
+    let (tool, own) = (traits(args, function), args.options.table());
+    let found = |misfit: Misfit| misfit.found(tool, own.facts(), args.options.settings);
     if args.has("policy") {
         let fix =
             "`retry` stands for a table of its own; move it into the policy's `transient` row";
         blame("retry", "`retry` and `policy` cannot both be given".into(), fix);
     }
-    if !function.is_async() {
+    if found(Misfit::SyncTimeout) {
         let fix = "make the function `async`, or use `deadline` and pass `attempt::time_left()` \
                    to the blocking client";
         blame("timeout", "`timeout` cannot interrupt a sync function".into(), fix);
+    }
+    if found(Misfit::SyncHedge) {
         blame("hedge", "`hedge` cannot race a sync function".into(), "make the function `async`");
     }
-    if args.has("unstoppable") {
+    if tool.unstoppable {
         for option in STOPPERS {
-            let fix =
-                "remove `unstoppable`, and implement `From<Stop>` for the error or give `on_stop`";
-            blame(
-                option,
-                format!(
-                    "`{option}` is for a call that can be stopped, but this one is `unstoppable`"
-                ),
-                fix,
+            let cause = format!(
+                "`{option}` is for a call that can be stopped, but this one is `unstoppable`"
             );
+            blame(option, cause, MAKE_STOPPABLE);
         }
     }
-    if is_unrepeatable(args) && args.options.settings.attempts != Some(1) {
+    if found(Misfit::RepeatedWrite) {
         for option in ["retry", "hedge"] {
             blame(option, format!("`{option}` would run a `write` again"), MAKE_IDEMPOTENT);
         }
     }
 }
 
-fn is_unrepeatable(args: &Args) -> bool {
-    args.has("write") && !args.has("idempotent")
+fn traits(args: &Args, function: &Function) -> Traits {
+    Traits {
+        sync: !function.is_async(),
+        unrepeatable: args.has("write") && !args.has("idempotent"),
+        unstoppable: args.has("unstoppable"),
+        hedge: args.has("hedge"),
+        fallback: args.has("fallback"),
+        reduces: args.has("reduce_context"),
+        switches: args.has("models"),
+    }
 }
 
 fn check_names(args: &Args, function: &Function, mistakes: &mut Mistakes) {
@@ -167,6 +163,19 @@ fn check_names(args: &Args, function: &Function, mistakes: &mut Mistakes) {
             None => format!("its arguments are `{}`", known.join("`, `")),
         };
         mistakes.add(mistake(name.span(), format!("no argument is called `{name}`"), fix));
+    }
+
+    // Other constant keys have a use: they give a tool its own part of a shared breaker.
+    if let Some(key) = args.expr("key")
+        && let Some(text) = literal_text(key)
+        && function
+            .parameters
+            .iter()
+            .flat_map(|parameter| &parameter.bindings)
+            .any(|name| *name == text)
+    {
+        let cause = "a quoted `key` is the same for every call";
+        mistakes.add(mistake(key.span(), cause, format!("write `key = {text}` for the argument")));
     }
 
     let models = args.pairs("models").iter().map(|(name, _)| name);
@@ -252,88 +261,59 @@ impl VisitMut for Lifetimes {
     }
 }
 
-/// Something that this tool asks of its policy.
+/// How a misfit with a policy is told, and the option that is blamed for it.
 struct Demand {
-    span: Span,
+    misfit: Misfit,
+    option: &'static str,
     cause: &'static str,
     fix: &'static str,
-    broken_by: fn(&Table) -> bool,
-    /// The same test as a const expression over `facts` and `settings`, for a named policy.
-    broken_if: TokenStream,
 }
 
-/// Writes a demand's test once, for a table in hand and for one in another crate.
-macro_rules! demand {
-    ($span:expr, $cause:expr, $fix:expr, |$facts:ident, $settings:ident| $($test:tt)*) => {
-        Demand {
-            span: $span,
-            cause: $cause,
-            fix: $fix,
-            broken_by: |table| {
-                #[allow(unused_variables)]
-                let ($facts, $settings) = (table.facts(), table.settings());
-                $($test)*
-            },
-            broken_if: quote!($($test)*),
-        }
-    };
-}
+const DEMANDS: &[Demand] = &[
+    Demand {
+        misfit: Misfit::UnusedFallback,
+        option: "fallback",
+        cause: "the policy never names `fallback`, so it would not run",
+        fix: "end a row in `then fallback`, or remove the option",
+    },
+    Demand {
+        misfit: Misfit::MissingFallback,
+        option: "policy",
+        cause: "the policy names `fallback`, but the tool has none",
+        fix: "add `fallback = function`",
+    },
+    Demand {
+        misfit: Misfit::UnusedReducer,
+        option: "reduce_context",
+        cause: "the policy never names `reduce_context`, so it would not run",
+        fix: "add the row `context_overflow => reduce_context`, or remove the option",
+    },
+    Demand {
+        misfit: Misfit::RepeatedWrite,
+        option: "policy",
+        cause: "the policy would run a `write` again",
+        fix: MAKE_IDEMPOTENT,
+    },
+    Demand {
+        misfit: Misfit::Stoppable,
+        option: "policy",
+        cause: "the policy sets a `timeout`, a `deadline` or a `breaker`, but the tool is `unstoppable`",
+        fix: MAKE_STOPPABLE,
+    },
+    Demand {
+        misfit: Misfit::SyncTimeout,
+        option: "policy",
+        cause: "the policy sets a `timeout`, which cannot interrupt a sync function",
+        fix: "make the function `async`, or move `timeout` from the policy to its async tools",
+    },
+];
 
-fn demands(args: &Args, function: &Function) -> Vec<Demand> {
-    let Some(policy) = args.span("policy") else { return Vec::new() };
-    let mut demands = Vec::new();
-    if let Some(span) = args.span("fallback") {
-        let (cause, fix) = (
-            "the policy never names `fallback`, so it would not run",
-            "end a row in `then fallback`, or remove the option",
-        );
-        demands.push(demand!(span, cause, fix, |facts, settings| !facts.fallback));
-    } else {
-        let (cause, fix) =
-            ("the policy names `fallback`, but the tool has none", "add `fallback = function`");
-        demands.push(demand!(policy, cause, fix, |facts, settings| facts.fallback));
-    }
-    if let Some(span) = args.span("reduce_context") {
-        let (cause, fix) = (
-            "the policy never names `reduce_context`, so it would not run",
-            "add the row `context_overflow => reduce_context`, or remove the option",
-        );
-        demands.push(demand!(span, cause, fix, |facts, settings| !facts.reduces));
-    }
-    if is_unrepeatable(args) && args.options.settings.attempts != Some(1) {
-        let cause = "the policy would run a `write` again";
-        let (reduces, switches) = (args.has("reduce_context"), args.has("models"));
-        demands.push(match (reduces, switches) {
-            (true, true) => demand!(policy, cause, MAKE_IDEMPOTENT, |facts, settings| facts
-                .retries
-                || facts.reduces
-                || facts.switches),
-            (true, false) => demand!(policy, cause, MAKE_IDEMPOTENT, |facts, settings| facts
-                .retries
-                || facts.reduces),
-            (false, true) => demand!(policy, cause, MAKE_IDEMPOTENT, |facts, settings| facts
-                .retries
-                || facts.switches),
-            (false, false) => {
-                demand!(policy, cause, MAKE_IDEMPOTENT, |facts, settings| facts.retries)
-            }
-        });
-    }
-    if args.has("unstoppable") {
-        let cause = "the policy sets a `timeout`, a `deadline` or a `breaker`, but the tool is `unstoppable`";
-        let fix =
-            "remove `unstoppable`, and implement `From<Stop>` for the error or give `on_stop`";
-        demands.push(demand!(policy, cause, fix, |facts, settings| settings.timeout.is_some()
-            || settings.deadline.is_some()
-            || settings.breaker.is_some()));
-    } else if !function.is_async() {
-        let (cause, fix) = (
-            "the policy sets a `timeout`, which cannot interrupt a sync function",
-            "make the function `async`, or move `timeout` from the policy to its async tools",
-        );
-        demands.push(demand!(policy, cause, fix, |facts, settings| settings.timeout.is_some()));
-    }
-    demands
+/// What this tool asks of its policy, and where.
+fn demands(args: &Args) -> impl Iterator<Item = (Span, &'static Demand)> {
+    // A `timeout` is one mistake, though the tool be both sync and `unstoppable`.
+    let told = |demand: &&Demand| demand.misfit == Misfit::SyncTimeout && args.has("unstoppable");
+    let demands = DEMANDS.iter().filter(move |demand| !told(demand));
+    demands.filter_map(|demand| Some((args.span(demand.option)?, demand)))
 }
 
 /// Const assertions for a named policy, which may live in another crate. `merged` is an expression
@@ -348,22 +328,26 @@ pub fn assertions(
         let message = mistake(span, cause, fix).to_string().replace('{', "{{");
         let span = span.resolved_at(Span::mixed_site());
         let panic = quote_spanned!(span=> ::core::panic!(#message));
-        quote! {
-            const _: () = {
-                let (facts, settings) = (#policy::FACTS, #policy::SETTINGS);
-                let _ = (facts, settings);
-                if #broken { #panic }
-            };
-        }
+        quote!(const _: () = { if #broken { #panic } };)
     };
-    let demands = demands(args, function).into_iter();
-    let mut tokens: TokenStream = demands
-        .map(|demand| assert(demand.span, demand.broken_if, demand.cause, demand.fix))
-        .collect();
+    let krate = args.krate();
+    let Traits { sync, unrepeatable, unstoppable, hedge, fallback, reduces, switches } =
+        traits(args, function);
+    let tool = quote!(#krate::__private::Traits {
+        sync: #sync, unrepeatable: #unrepeatable, unstoppable: #unstoppable, hedge: #hedge,
+        fallback: #fallback, reduces: #reduces, switches: #switches,
+    });
+    let mut tokens = TokenStream::new();
+    for (span, demand) in demands(args) {
+        let misfit = syn::Ident::new(&format!("{:?}", demand.misfit), Span::call_site());
+        let found =
+            quote!(#krate::__private::Misfit::#misfit.found(#tool, #policy::FACTS, #merged));
+        assert(span, found, demand.cause, demand.fix).to_tokens(&mut tokens);
+    }
     if let Some(span) = args.span("deadline").or(args.span("attempts")) {
         let cause = "a first wait of the policy cannot fit in the `deadline`";
         let fix = "that retry would never happen; shorten the wait or lengthen the deadline";
-        assert(span, quote!(!facts.fits(#merged)), cause, fix).to_tokens(&mut tokens);
+        assert(span, quote!(!#policy::FACTS.fits(#merged)), cause, fix).to_tokens(&mut tokens);
     }
     if let Some(span) = args.span("timeout").or(args.span("deadline")) {
         let cause = "with the policy's settings, `timeout` is above `deadline`";

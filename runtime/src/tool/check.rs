@@ -1,6 +1,6 @@
 //! Whether a policy suits a tool: what the attribute finds at compile time.
 
-use resilient_tools_policies::{Action, Diagnostic, Facts, Options};
+use resilient_tools_policies::{Action, Diagnostic, Facts, Misfit, Options, Traits, idle_options};
 
 use super::error::finding;
 
@@ -20,14 +20,15 @@ pub(super) fn alone(options: &Options) -> Vec<Diagnostic> {
                    name; `_ => fail` is the policy that does nothing";
         return vec![finding("the policy is empty", fix)];
     }
-    let repeats = options.retry.is_some() || options.hedge.is_some();
-    let given = [
-        ("attempts", options.settings.attempts.is_some()),
-        ("retry_budget", options.retry_budget.is_some()),
-    ];
-    let idle = given.into_iter().filter(|(_, given)| *given && !repeats);
+    let given = |name: &str| match name {
+        "retry" => options.retry.is_some(),
+        "hedge" => options.hedge.is_some(),
+        "attempts" => options.settings.attempts.is_some(),
+        "retry_budget" => options.retry_budget.is_some(),
+        _ => false,
+    };
     let fix = "add `retry` or `hedge`, or remove it";
-    idle.map(|(name, _)| finding(format!("`{name}` has no effect here"), fix)).collect()
+    idle_options(given).into_iter().map(|(_, finding)| finding.with_help(fix)).collect()
 }
 
 /// Contradictions between the options of a tool and those of its policy, once they are merged.
@@ -37,8 +38,8 @@ pub(super) fn merged(options: &Options, facts: Facts, unrepeatable: bool) -> Vec
     let conflicts = Options { retry, ..options.clone() }.check(None);
     let mut findings: Vec<_> = conflicts.into_iter().map(|(_, finding)| finding).collect();
 
-    let repeats = facts.retries || options.hedge.is_some();
-    if unrepeatable && repeats && options.settings.attempts != Some(1) {
+    let tool = Traits { unrepeatable, hedge: options.hedge.is_some(), ..Traits::default() };
+    if Misfit::RepeatedWrite.found(tool, facts, options.settings) {
         findings.push(finding(
             "the policy would run a `write` again",
             "add `idempotent()` if running it twice is safe, as when it sends \
@@ -54,7 +55,10 @@ pub(super) fn lacking(
     facts: Facts,
     shape: Shape,
 ) -> Option<(&'static str, &'static str)> {
-    let guard = options.loop_guard;
+    let (guard, hedge) = (options.loop_guard, options.hedge.is_some());
+    let tool =
+        Traits { sync: shape.blocking, fallback: shape.fallback, hedge, ..Traits::default() };
+    let found = |misfit: Misfit| misfit.found(tool, facts, options.settings);
     Some(if guard.is_some() && !shape.arguments {
         (
             "`loop_guard` cannot see the arguments",
@@ -65,22 +69,22 @@ pub(super) fn lacking(
             "`same_result` cannot see the results",
             "build the tool `with_results()`, and add `results()` to each call",
         )
-    } else if facts.fallback && !shape.fallback {
+    } else if found(Misfit::MissingFallback) {
         (
             "the policy names `fallback`, but there is none",
             "build the tool `with_fallback()`, and make each call through `call_or`",
         )
-    } else if shape.fallback && !facts.fallback {
+    } else if found(Misfit::UnusedFallback) {
         (
             "the policy never names `fallback`, so it would not run",
             "build the tool `with_fallback()`, and end a row of any table in `then fallback`",
         )
-    } else if shape.blocking && options.settings.timeout.is_some() {
+    } else if found(Misfit::SyncTimeout) {
         (
             "`timeout` cannot interrupt a sync call",
             "use `deadline`, and pass `attempt::time_left()` to the blocking client",
         )
-    } else if shape.blocking && options.hedge.is_some() {
+    } else if found(Misfit::SyncHedge) {
         ("`hedge` cannot race a sync call", "make the call async, or remove `hedge`")
     } else {
         return None;

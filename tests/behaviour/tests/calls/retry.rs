@@ -186,3 +186,15 @@ async fn a_dropped_call_makes_no_further_attempt() {
     pause(60_000).await;
     assert_eq!(service.requests(), [0, 100]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_may_have_a_policy_that_allows_one_attempt() {
+    resilient_tools::policy! { Once { attempts = 1, transient => fixed(1s), _ => fail } }
+
+    #[resilient(policy = Once, write)]
+    async fn tool(service: &Service) -> anyhow::Result<()> {
+        service.reach()
+    }
+    let service = Service::down(Kind::Network);
+    assert_eq!((kind(tool(&service).await), service.count()), (Kind::Network, 1));
+}

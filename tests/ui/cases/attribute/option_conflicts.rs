@@ -69,4 +69,9 @@ async fn reduce_without_table(_text: String) -> io::Result<()> {
     Ok(())
 }
 
+#[resilient(breaker = "3/30s", key = "host")]
+async fn quoted_key(host: &str) -> io::Result<usize> {
+    Ok(host.len())
+}
+
 fn main() {}
