@@ -14,7 +14,7 @@ use crate::clock::Time;
 use crate::fleet::backend::Ruling;
 use crate::frame::{self, Frame};
 use crate::keyed::Key;
-use crate::limits::Slot;
+use crate::limits::{Slot, Taken};
 use crate::run::Claim;
 use crate::stop::Cause;
 use crate::wait::{Boxed, race};
@@ -27,7 +27,8 @@ pub(super) type Wait<'a> = Boxed<'a, Woke<'a>>;
 pub(super) enum Woke<'a> {
     At(Time),
     Slot(Slot<'a>),
-    Turn,
+    /// The call has its turn, or a hold that it cannot wait out ends then.
+    Turn(Result<Taken, Time>),
     /// The fleet's turn comes then, or a hold has come between, or it would come too late.
     SharedTurn(Result<Option<Time>, Time>),
     /// What the fleet said to a probe.
@@ -57,6 +58,9 @@ impl<'a> State<'a> {
         if step.is_ok() && !entry_only {
             step = self.pass_layers();
         }
+        if step.is_err() {
+            self.give_turn_back();
+        }
         if step.is_err() && self.spec.is(Spec::UNSTOPPABLE) {
             self.last_chance = true;
             step = Ok(None);
@@ -71,9 +75,12 @@ impl<'a> State<'a> {
         match woke {
             Woke::At(time) => self.waited_until = time,
             Woke::Slot(slot) => self.slot = Some(slot),
-            Woke::Turn => self.has_turn = true,
+            Woke::Turn(Ok(turn)) => self.turn = Some(turn),
+            Woke::Turn(Err(until)) => {
+                return Err(refusal(self.spec.name.clone(), Cause::HeldBack, until, self.now()));
+            }
             Woke::SharedTurn(Ok(at)) => {
-                (self.has_turn, self.has_shared_turn) = (at.is_some(), at.is_some());
+                (self.turn, self.has_shared_turn) = (at.and(self.turn), at.is_some());
                 self.wake_at = at;
             }
             Woke::SharedTurn(Err(due)) => {
@@ -140,13 +147,13 @@ impl<'a> State<'a> {
         }
         let held_until = self.holds().map(|hold| hold.until()).fold(held_until, Time::max);
         if now < held_until {
-            if !self.can_hold_until(held_until, now) {
+            if !self.patience().lasts(held_until, now) {
                 return Err(refusal(self.spec.name.clone(), Cause::HeldBack, held_until, now));
             }
             self.check_run(held_until.since(now))?;
             self.waited += held_until.since(now);
             // Turns that were saved up would all be used at the moment the hold ends.
-            (self.has_turn, self.has_shared_turn) = (false, false);
+            (self.turn, self.has_shared_turn) = (None, false);
             return Ok(Some(self.sleep_until(held_until)));
         }
 
@@ -186,9 +193,8 @@ impl<'a> State<'a> {
                 return Ok(Some(self.queue(async { slot.await.map_or(Woke::NoRoom, Woke::Slot) })));
             }
         }
-        let Some(turns) =
-            self.turns.as_ref().filter(|turns| !self.has_turn && !turns.try_take(now))
-        else {
+        self.turn = self.turn.or_else(|| self.turns.as_ref()?.try_take(now));
+        let (Some(turns), None) = (&self.turns, self.turn) else {
             return Ok(self.pass_shared_limit(now));
         };
         let due = turns.estimate(now);
@@ -196,11 +202,8 @@ impl<'a> State<'a> {
             return Err(refusal(self.spec.name.clone(), Cause::AtCapacity, due, now));
         }
         self.check_run(due.since(now))?;
-        let turn = turns.clone().take(now, self.spec.timers());
-        Ok(Some(self.queue(async {
-            turn.await;
-            Woke::Turn
-        })))
+        let turn = turns.clone().take(now, self.patience(), self.spec.timers());
+        Ok(Some(self.queue(async { Woke::Turn(turn.await) })))
     }
 
     /// Follows the call's turn in this process.

@@ -95,10 +95,15 @@ impl<'a> State<'a> {
             Some(places) => Some(places.try_take()?),
             None => None,
         };
-        let admitted = self.turns.as_ref().is_none_or(|turns| turns.try_take(now))
-            && self.retries.as_ref().is_none_or(|budget| budget.take_retry(now));
-        self.turns.iter().filter(|_| admitted).for_each(Turns::owe_shared);
-        admitted.then_some(slot)
+        if let Some(turns) = &self.turns {
+            self.turn = Some(turns.try_take(now)?);
+        }
+        if self.retries.as_ref().is_some_and(|budget| !budget.take_retry(now)) {
+            self.give_turn_back();
+            return None;
+        }
+        self.turns.iter().for_each(Turns::owe_shared);
+        Some(slot)
     }
 }
 

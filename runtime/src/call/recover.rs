@@ -209,6 +209,9 @@ impl Situation for Facts<'_, '_> {
         unless(!self.failed.fault.allows_retry(), GiveUp::ServerHint)?;
         unless(self.handled_inside && !state.spec.is(Spec::RETRY_NESTED), GiveUp::Nested)?;
         unless(self.failed.was_probe || open, GiveUp::Breaker)?;
+        // The retry also needs its turn under a rate limit.
+        let turn = state.turns.as_ref().map_or(now, |turns| turns.estimate(now));
+        let wait = wait.max(turn.since(now));
         unless(now + wait >= state.limit_on_call(), GiveUp::Deadline)?;
         unless(state.check_run(wait).is_err(), GiveUp::Run)?;
         let in_budget = state.retries.as_ref().is_none_or(|budget| budget.take_retry(now));

@@ -9,7 +9,7 @@ use crate::clock::Time;
 use crate::engine::Counters;
 use crate::frame::{self, Frame};
 use crate::keyed::Key;
-use crate::limits::{Hold, Places, Share, Slot, Turns};
+use crate::limits::{Hold, Patience, Places, Share, Slot, Taken, Turns};
 use crate::report::Reporter;
 use crate::run::Claim;
 use crate::stop::Cause;
@@ -49,7 +49,7 @@ pub(super) struct State<'a> {
     pub(super) models: Option<Models>,
 
     pub(super) turns: Option<Turns<'a>>,
-    pub(super) has_turn: bool,
+    pub(super) turn: Option<Taken>,
     pub(super) has_shared_turn: bool,
     pub(super) places: Option<Places<'a>>,
     pub(super) slot: Option<Slot<'a>>,
@@ -101,7 +101,7 @@ impl<'a> State<'a> {
             permit,
             models: None,
             turns: None,
-            has_turn: false,
+            turn: None,
             has_shared_turn: false,
             places: None,
             slot: None,
@@ -150,7 +150,7 @@ impl<'a> State<'a> {
                     break;
                 }
                 Answer::HeldUntil(until)
-                    if self.can_hold_until(until, now)
+                    if self.patience().lasts(until, now)
                         && best.as_ref().is_none_or(|(other, ..)| until < *other) =>
                 {
                     best = Some((until, index, permit));
@@ -178,7 +178,7 @@ impl<'a> State<'a> {
         if let Some(models) = &mut self.models {
             models.tried[models.current] = true;
         }
-        (self.has_turn, self.has_shared_turn) = (false, false);
+        (self.turn, self.has_shared_turn) = (None, false);
         self.waited = Duration::ZERO;
         self.report.attempts += 1;
         #[cfg(feature = "testing")]
@@ -226,9 +226,17 @@ impl<'a> State<'a> {
         holds.max().unwrap_or(Time::LONG_AGO)
     }
 
-    pub(super) fn can_hold_until(&self, until: Time, now: Time) -> bool {
-        self.waited + until.since(now) <= self.spec.settings.longest_hint()
-            && until < self.limit_on_call()
+    pub(super) fn patience(&self) -> Patience {
+        let left = self.spec.settings.longest_hint().saturating_sub(self.waited);
+        Patience { left, limit: self.limit_on_call() }
+    }
+
+    /// Leaves a turn that no attempt will use to the next caller. Otherwise calls that are refused
+    /// would use up the rate, and could keep a breaker's probe from ever having its turn.
+    pub(super) fn give_turn_back(&mut self) {
+        if let (Some(turns), Some(turn)) = (&self.turns, self.turn.take()) {
+            turns.give_back(turn);
+        }
     }
 
     /// Whether the run would allow an attempt after this wait.

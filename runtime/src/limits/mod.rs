@@ -12,7 +12,7 @@ pub(crate) use self::budget::Share;
 pub use self::concurrency::Concurrency;
 pub(crate) use self::concurrency::{Places, Slot};
 pub use self::rate::RateLimit;
-pub(crate) use self::rate::Turns;
+pub(crate) use self::rate::{Taken, Turns};
 use crate::Fault;
 use crate::clock::Time;
 
@@ -24,6 +24,21 @@ const LONGEST_HOLD: Duration = Duration::from_secs(300);
 pub(crate) fn hold_for(fault: Fault) -> Option<Duration> {
     // The time in one of our own refusals is no word from a server.
     fault.retry_after().filter(|_| !fault.kind().is_wrapper()).map(|hint| hint.min(LONGEST_HOLD))
+}
+
+/// How long a call can be held back.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    /// What is left of its `max_retry_after`.
+    pub(crate) left: Duration,
+    /// When it must be over.
+    pub(crate) limit: Time,
+}
+
+impl Patience {
+    pub(crate) fn lasts(self, until: Time, now: Time) -> bool {
+        until.since(now) <= self.left && until < self.limit
+    }
 }
 
 /// Until when a server asked the callers of a limit to wait.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use resilient_tools_policies::RateRule;
 use tokio::sync::Mutex;
 
-use super::{Hold, InQueue};
+use super::{Hold, InQueue, Patience};
 use crate::clock::Time;
 use crate::fleet::Identity;
 use crate::fleet::backend::{Backend, Id, Pace, Turn};
@@ -99,19 +99,31 @@ pub(crate) struct Turns<'a> {
     schedule: Held<'a, Schedule>,
 }
 
+/// A turn that was taken, known by where it left the schedule.
+#[derive(Clone, Copy)]
+pub(crate) struct Taken(Time);
+
 impl<'a> Turns<'a> {
     pub(crate) fn hold(&self) -> &Hold {
         &self.schedule.hold
     }
 
     /// Takes a turn if one is free and nobody is waiting for it.
-    pub(crate) fn try_take(&self, now: Time) -> bool {
+    pub(crate) fn try_take(&self, now: Time) -> Option<Taken> {
         let mut next = self.schedule.next.lock();
         let free = self.schedule.waiting.load(Ordering::Relaxed) == 0 && self.due(*next) <= now;
-        if free {
+        free.then(|| {
             *next = now.max(*next) + self.spacing();
+            Taken(*next)
+        })
+    }
+
+    /// Gives back a turn that no attempt used, unless a later one has been taken.
+    pub(crate) fn give_back(&self, Taken(end): Taken) {
+        let mut next = self.schedule.next.lock();
+        if *next == end {
+            *next = end - self.spacing();
         }
-        free
     }
 
     /// When the turn of a call that joins the queue now would come.
@@ -120,21 +132,30 @@ impl<'a> Turns<'a> {
         self.due(*self.schedule.next.lock()).max(now) + self.spacing().saturating_mul(ahead)
     }
 
-    /// Waits for a turn and takes it.
-    pub(crate) async fn take(self, arrived: Time, timers: Timers) {
+    /// Waits for a turn and takes it, or gives the end of a hold that is too long to wait for.
+    pub(crate) async fn take(
+        self,
+        arrived: Time,
+        patience: Patience,
+        timers: Timers,
+    ) -> Result<Taken, Time> {
         let schedule = &*self.schedule;
         let _in_queue = InQueue::join(&schedule.waiting);
         let _front = schedule.front.lock().await;
         let mut reached = Time::now();
         loop {
+            let held_until = schedule.hold.until();
+            if reached < held_until && !patience.lasts(held_until, reached) {
+                return Err(held_until);
+            }
             let due = {
                 let mut next = schedule.next.lock();
                 // The queue stands still during a hold, or it would all start together afterwards.
-                let due = self.due(*next).max(schedule.hold.until());
+                let due = self.due(*next).max(held_until);
                 if due <= reached {
                     let start = due.max(arrived).max(reached - CATCH_UP);
                     *next = start.max(*next) + self.spacing();
-                    return;
+                    return Ok(Taken(*next));
                 }
                 due
             };

@@ -1,6 +1,8 @@
 use std::sync::Mutex;
 
-use resilient_tools::{Breaker, BreakerState, Kind, attempt, breaker, resilient};
+use resilient_tools::{
+    Breaker, BreakerState, Kind, RetryBudget, attempt, breaker, resilient, retry_budget,
+};
 
 use crate::{Service, fail, kind, pause};
 
@@ -112,4 +114,23 @@ async fn a_hedge_never_queues_and_a_probe_has_none() {
     probed(&service).await.unwrap_err();
     pause(1000).await;
     assert_eq!((probed(&service).await.unwrap(), service.requests().len()), (1, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_that_the_retry_budget_refuses_uses_no_turn() {
+    #[resilient(hedge = "1s", rate_limit = "1/s", retry_budget = BUDGET)]
+    async fn tool(service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(1500, true), (1, true)]).await
+    }
+    #[resilient(retry = "fixed(1ms)", attempts = 11, retry_budget = BUDGET)]
+    async fn spend() -> anyhow::Result<()> {
+        fail(Kind::Network)
+    }
+    static BUDGET: RetryBudget = retry_budget!("1%");
+
+    spend().await.unwrap_err();
+    let service = Service::new();
+    tool(&service).await.unwrap();
+    tool(&service).await.unwrap();
+    assert_eq!(service.requests(), [0, 1500]);
 }

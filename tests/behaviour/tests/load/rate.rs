@@ -1,5 +1,5 @@
 use futures_util::future::join_all;
-use resilient_tools::{Kind, RateLimit, Run, rate_limit, resilient};
+use resilient_tools::{Fault, Kind, RateLimit, Run, rate_limit, resilient};
 
 use crate::{Service, fail, fault, kind, ms, pause};
 
@@ -117,4 +117,54 @@ fn sync_callers_are_spaced_too() {
         threads.into_iter().map(|thread| thread.join().unwrap().unwrap()).max()
     });
     assert!(last.unwrap() - start >= ms(15));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_does_not_back_off_for_a_turn_beyond_its_deadline() {
+    #[resilient(rate_limit = "1/m", retry = "fixed(1s)", deadline = "10s")]
+    async fn tool() -> anyhow::Result<()> {
+        fail(Kind::Network)
+    }
+    let service = Service::new();
+    assert_eq!((kind(tool().await), service.now()), (Kind::Network, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn queued_calls_that_the_breaker_refuses_use_no_turns() {
+    #[resilient(rate_limit = "1/s", breaker = "2/30s")]
+    async fn tool(service: &Service) -> anyhow::Result<()> {
+        service.reach();
+        fail(Kind::Network)
+    }
+    let service = Service::new();
+    join_all((0..20).map(|_| tool(&service))).await;
+    assert_eq!((service.requests(), service.now()), (vec![0, 1000], 2000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_breaker_closes_though_turns_are_further_apart_than_its_cool_down() {
+    #[resilient(rate_limit = "1/m", breaker = "1/10s")]
+    async fn tool(service: &Service) -> anyhow::Result<()> {
+        if service.reach() == 1 { fail(Kind::Network) } else { Ok(()) }
+    }
+    let service = &Service::new();
+    let callers = join_all((0..20).map(|nth| async move {
+        pause(nth * 11_000).await;
+        tool(service).await
+    }));
+    assert!(tokio::time::timeout(ms(150_000), callers).await.is_err());
+    assert_eq!(service.requests(), [0, 60_000, 120_000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_call_leaves_when_a_hint_is_too_long_to_wait_for() {
+    #[resilient(rate_limit = "1/s")]
+    async fn tool() -> anyhow::Result<()> {
+        pause(100).await;
+        fail(Fault::new(Kind::RateLimited).with_retry_after(ms(200_000)))
+    }
+    let service = Service::new();
+    let last = fault(join_all([tool(), tool(), tool()]).await.pop().unwrap());
+    assert_eq!((last.kind(), last.retry_after()), (Kind::RateLimited, Some(ms(199_100))));
+    assert_eq!(service.now(), 1000);
 }
