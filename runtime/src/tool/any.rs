@@ -4,9 +4,15 @@ use resilient_tools_policies::{Facts, Options, Row};
 
 use crate::{Kind, Policy, PolicyFor};
 
+mod sealed {
+    pub trait Sealed {}
+    impl<P: crate::Policy> Sealed for P {}
+    impl Sealed for crate::LoadedPolicy {}
+}
+
 /// A policy as a value: the unit type that [`policy!`](crate::policy) makes, or a
-/// [`LoadedPolicy`](crate::LoadedPolicy).
-pub trait AnyPolicy: Send + Sync + 'static {
+/// [`LoadedPolicy`](crate::LoadedPolicy). It cannot be implemented for other types.
+pub trait AnyPolicy: sealed::Sealed + Send + Sync + 'static {
     #[doc(hidden)]
     fn options(&self) -> Options;
     /// `None` for the attribute's options, whose table depends on the tool.

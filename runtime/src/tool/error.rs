@@ -8,32 +8,42 @@ use resilient_tools_policies::Diagnostic;
 ///
 /// It shows every mistake as the compiler would, with its line if it has one, and a fix.
 #[derive(Clone, PartialEq, Eq)]
-pub struct PolicyError(String);
+pub struct PolicyError {
+    shown: String,
+    findings: Vec<Diagnostic>,
+}
 
 impl PolicyError {
     /// Mistakes at places in `text`, which is called `name`.
     pub(crate) fn within(name: &str, text: &str, findings: &[Diagnostic]) -> PolicyError {
         let shown: Vec<_> = findings.iter().map(|found| found.render(name, text, false)).collect();
-        PolicyError(shown.join("\n\n"))
+        PolicyError { shown: shown.join("\n\n"), findings: findings.to_vec() }
     }
 
     /// Mistakes about the whole of a file or a tool.
     pub(super) fn about(name: &str, findings: &[Diagnostic]) -> PolicyError {
         let shown: Vec<_> = findings.iter().map(|found| format!("{name}: {found}")).collect();
-        PolicyError(shown.join("\n\n"))
+        PolicyError { shown: shown.join("\n\n"), findings: findings.to_vec() }
+    }
+
+    /// The mistakes one by one, for the `resilient` command. It is not stable.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __findings(&self) -> &[Diagnostic] {
+        &self.findings
     }
 }
 
 impl fmt::Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.shown)
     }
 }
 
 /// The same as `Display`, since this is what `unwrap` and a failing `main` print.
 impl fmt::Debug for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.shown)
     }
 }
 

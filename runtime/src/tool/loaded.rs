@@ -5,7 +5,9 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use resilient_tools_policies::{Facts, Options, Row, Table, nearest, read_file, shipped};
+use resilient_tools_policies::{
+    Diagnostic, Facts, Options, Row, Table, nearest, read_file, shipped,
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::error::{PolicyError, finding};
@@ -61,6 +63,9 @@ impl FromStr for LoadedPolicy {
     type Err = PolicyError;
 
     fn from_str(text: &str) -> Result<LoadedPolicy, PolicyError> {
+        if let Some(mistake) = mistaken_form(text.trim()) {
+            return Err(PolicyError::about("policy", &[mistake]));
+        }
         let within = |findings: Vec<_>| PolicyError::within("policy", text, &findings);
         let source = shipped_text(text.trim())?.unwrap_or(text);
         let (table, options) = if Table::is_meant(source) {
@@ -74,6 +79,18 @@ impl FromStr for LoadedPolicy {
             (options.table(), Some(options))
         };
         Ok(LoadedPolicy(Arc::new(Loaded { text: text.to_owned(), table, options })))
+    }
+}
+
+/// Text that names a policy elsewhere, and that the parser would take for something else.
+fn mistaken_form(text: &str) -> Option<Diagnostic> {
+    if text.starts_with("#[resilient") && text.ends_with(']') {
+        let fix = "give only the options between its parentheses, since `#` starts a comment";
+        Some(finding("this is a whole attribute", fix))
+    } else if text.ends_with(".policy") && !text.contains('=') {
+        Some(finding("this is the name of a file", "read it with `LoadedPolicy::from_file`"))
+    } else {
+        None
     }
 }
 

@@ -166,7 +166,12 @@ impl Shape {
 
     /// Takes over what has drifted, and keeps the rest with whatever a person has added to it.
     pub(super) fn update(&mut self, seen: &Shape) {
-        for Drift { path, now, .. } in self.drifts(seen) {
+        let only_null = |types: &Types| types.0.iter().all(|ty| *ty == Type::Null);
+        for Drift { path, was, mut now } in self.drifts(seen) {
+            // A `null` says nothing of the type that a field has when it is set.
+            if let Some(was) = was.filter(|was| only_null(was) || only_null(&now)) {
+                now.0.extend(was.0);
+            }
             self.0.insert(path, now);
         }
         // A path sorts after the one that holds it.

@@ -141,3 +141,20 @@ fn an_edited_file_is_read_or_its_mistake_is_named() {
         assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
     }
 }
+
+#[test]
+fn a_field_recorded_both_set_and_null_may_be_either() {
+    let (set, null) = (json!({ "author": { "id": 1 } }), json!({ "author": null }));
+    for answers in [[&set, &null], [&null, &set]] {
+        let folder = tempfile::tempdir().unwrap();
+        let contract = Contract::at(folder.path().join("contract.json"));
+        for answer in answers {
+            contract.record(Ok::<_, String>(answer)).unwrap();
+        }
+        for answer in answers {
+            contract.check(Ok::<_, String>(answer)).unwrap();
+        }
+        let drift = contract.check(Ok::<_, String>(json!({ "author": { "id": "1" } })));
+        assert_eq!(drift.unwrap_err().paths(), ["$.author.id"]);
+    }
+}

@@ -64,3 +64,11 @@ fn a_file_is_a_whole_table() {
         assert_says(LoadedPolicy::from_file(&path).unwrap_err(), "team.policy:");
     }
 }
+
+#[test]
+fn a_whole_attribute_or_the_name_of_a_file_is_told_for_what_it_is() {
+    let refusal = |text: &str| text.parse::<LoadedPolicy>().unwrap_err();
+    assert_says(refusal(r#"#[resilient(retry = "fixed(1s)")]"#), "between its parentheses");
+    assert_says(refusal("policies/team.policy"), "`LoadedPolicy::from_file`");
+    assert_eq!(policy("_ => fail # from team.policy"), policy("_ => fail"));
+}
