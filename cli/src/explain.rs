@@ -14,7 +14,8 @@ use crate::source::{self, Source};
 const EXAMPLES: &str = r#"Examples:
   resilient explain Llm
   resilient explain policies/team.policy --json
-  resilient explain 'retry = "backoff(0.1,10,full_jitter)", timeout = "5s"'"#;
+  resilient explain 'retry = "backoff(0.1,10,full_jitter)", timeout = "5s"'
+  resilient explain '#[resilient(policy = Http, write, idempotent)]'"#;
 
 /// Show what a policy does about each kind of fault, its waits and its worst case
 #[derive(clap::Args)]
@@ -40,6 +41,7 @@ struct Waits {
 
 pub fn run(args: &Args, json: bool) -> anyhow::Result<Exit> {
     let source = Source::find(&args.policy)?;
+    source.print_notes()?;
     let rows = rows(&source);
     let worst = source.table.worst_case(source.options.settings);
     if json {
@@ -156,9 +158,22 @@ fn print(source: &Source, rows: &[Row<'_>], worst: WorstCase) -> io::Result<()> 
         write!(out, ", or {} if the server asks for longer", Time(worst.waiting_on_hints))?;
     }
     match worst.time {
-        Some(time) => writeln!(out, "\n  time      {}", Time(time)),
-        None => writeln!(out, "\n  time      no limit: there is no `timeout` or `deadline`"),
+        Some(time) => writeln!(out, "\n  time      {}", Time(time))?,
+        None => writeln!(out, "\n  time      no limit: there is no `timeout` or `deadline`")?,
     }
+    not_counted(source).try_for_each(|(_, what)| writeln!(out, "  not counted: {what}"))
+}
+
+/// The options in force that can take a call beyond its worst case, and how.
+fn not_counted(source: &Source) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let Source { table, options, .. } = source;
+    let all = [
+        (options.hedge.is_some(), "hedge", "the attempts that `hedge` adds"),
+        (options.rate_limit.is_some(), "rate_limit", "waits for `rate_limit`"),
+        (options.concurrency.is_some(), "concurrency", "waits for `concurrency`"),
+        (table.facts().fallback, "fallback", "the time that the fallback takes"),
+    ];
+    all.into_iter().filter_map(|(given, name, what)| given.then_some((name, what)))
 }
 
 fn spelled(&Waits { shortest, longest, times }: &Waits) -> String {
@@ -210,6 +225,7 @@ fn as_json(source: &Source, rows: &[Row<'_>], worst: WorstCase) -> Value {
             "waiting_on_hints_s": worst.waiting_on_hints.as_secs_f64(),
             "time_s": worst.time.map(|time| time.as_secs_f64()),
             "for_each_model": source.table.facts().switches,
+            "not_counted": Value::from_iter(not_counted(source).map(|(name, _)| name)),
         },
     })
 }

@@ -1,5 +1,6 @@
 //! The `resilient` command: see what a policy will do, and what it did.
 
+mod attribute;
 mod check;
 mod explain;
 mod report;

@@ -1,17 +1,21 @@
 //! From a command-line argument to a checked policy.
 
 use std::fmt;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{anyhow, bail};
 use resilient_tools::{LoadedPolicy, PolicyError, Tool};
-use resilient_tools_policies::{Diagnostic, Options, Span, Table, nearest, read_file, shipped};
+use resilient_tools_policies::{Diagnostic, Options, Table, nearest, read_file, shipped};
+
+use crate::attribute::{self, Attribute};
+use crate::show::text::BOLD;
 
 /// What diagnostics call a policy that was given as text.
 const TEXT: &str = "<argument>";
 
 pub const HELP: &str = "A policy file, a shipped policy (Transient, Http, Llm, Adaptive, Agentic, \
-                        Supervisor), the attribute's options or a table as text, or `none`";
+                        Supervisor), an attribute, its options or a table as text, or `none`";
 
 /// A policy that has passed the compiler's checks.
 pub struct Source {
@@ -20,8 +24,9 @@ pub struct Source {
     /// The attribute's own, which win over the table's settings.
     pub options: Options,
     policy: LoadedPolicy,
-    /// The options that stood beside `policy = …`.
+    /// The literal options that stood beside `policy = …`.
     beside: String,
+    attribute: Attribute,
 }
 
 /// What is wrong with a policy.
@@ -45,19 +50,34 @@ impl Source {
     ///
     /// A policy that was read and is wrong gives [`Mistakes`].
     pub fn find(argument: &str) -> anyhow::Result<Source> {
-        if !argument.contains('=') || Path::new(argument).exists() {
+        let pasted = argument.trim_start().starts_with("#[");
+        if !pasted && !argument.contains('=') || Path::new(argument).exists() {
             return Source::named(argument);
         }
-        let text = without_brackets(argument);
-        let source = match named_policy(text) {
-            _ if Table::is_meant(text) => Source::table(TEXT, text)?,
-            Some((place, name)) => Source::named(name)?.beside(text, place)?,
-            None => {
-                let options = Options::parse(text).map_err(Mistakes::of(TEXT, text))?;
-                Source::new(TEXT, text, options.table(), options)?
-            }
+        let text = match pasted {
+            true => attribute::options_of(argument).map_err(Mistakes::of(TEXT, argument))?,
+            false => argument,
         };
-        Ok(Source { name: text.split_whitespace().collect::<Vec<_>>().join(" "), ..source })
+        let source = match !pasted && Table::is_meant(text) {
+            true => Source::table(TEXT, text)?,
+            false => Source::attribute(text)?,
+        };
+        let name = if text.trim().is_empty() { argument } else { text };
+        Ok(Source { name: name.split_whitespace().collect::<Vec<_>>().join(" "), ..source })
+    }
+
+    /// Says on standard error which of the attribute's options were not taken into account.
+    pub fn print_notes(&self) -> io::Result<()> {
+        let Attribute { set_aside, shared, .. } = &self.attribute;
+        let notes = [
+            (set_aside, "only the compiled tool can apply that"),
+            (shared, "a shared value's rule is in your code, so write the rule in its place"),
+        ];
+        for (names, why) in notes.into_iter().filter(|(names, _)| !names.is_empty()) {
+            let names = names.join("`, `");
+            writeln!(anstream::stderr(), "{BOLD}note{BOLD:#}: set aside `{names}`: {why}")?;
+        }
+        Ok(())
     }
 
     /// Reads a file as `policy = "…"` does.
@@ -73,7 +93,10 @@ impl Source {
     /// A tool with this policy and fresh state, whose calls show their arguments and results.
     pub fn tool(&self) -> Result<Tool, PolicyError> {
         let tool = Tool::builder("service").options(&self.beside).with_arguments().with_results();
-        let tool = if self.table.facts().fallback { tool.with_fallback() } else { tool };
+        let falls_back = self.table.facts().fallback || self.attribute.has("fallback");
+        let tool = if falls_back { tool.with_fallback() } else { tool };
+        let tool = if self.attribute.has("write") { tool.write() } else { tool };
+        let tool = if self.attribute.has("idempotent") { tool.idempotent() } else { tool };
         tool.build(self.policy.clone())
     }
 
@@ -101,21 +124,33 @@ impl Source {
 
     fn table(name: &str, text: &str) -> Result<Source, Mistakes> {
         let table = Table::parse(text).map_err(Mistakes::of(name, text))?;
-        Source::new(name, text, table, Options::default())
+        let policy = text.parse().map_err(Mistakes::refused(name, text))?;
+        Ok(Source::new(name, table, policy))
     }
 
-    fn new(name: &str, text: &str, table: Table, options: Options) -> Result<Source, Mistakes> {
-        let policy = text.parse().map_err(|error| Mistakes::refused(name, text, &error))?;
-        Ok(Source { name: name.to_owned(), table, options, policy, beside: String::new() })
+    fn new(name: &str, table: Table, policy: LoadedPolicy) -> Source {
+        let (options, beside, attribute) = Default::default();
+        Source { name: name.to_owned(), table, options, policy, beside, attribute }
     }
 
-    /// This table under the options of an attribute, which names it at `place`.
-    fn beside(mut self, text: &str, place: Span) -> Result<Source, Mistakes> {
-        self.beside = text.to_owned();
-        self.beside.replace_range(place.clone(), &" ".repeat(place.len()));
-        self.options = Options::parse(&self.beside).map_err(Mistakes::of(TEXT, text))?;
-        self.tool().map_err(|error| Mistakes::refused(TEXT, text, &error))?;
-        Ok(self)
+    fn attribute(text: &str) -> anyhow::Result<Source> {
+        let attribute = Attribute::read(text).map_err(Mistakes::of(TEXT, text))?;
+        let literals = &attribute.literals;
+        let mut options = Options::parse(literals).map_err(Mistakes::of(TEXT, text))?;
+        let has_literals = options != Options::default();
+        options.fallback = attribute.has("fallback");
+        let source = match &attribute.policy {
+            Some(name) => Source { beside: literals.clone(), ..Source::named(name)? },
+            None if has_literals => {
+                let policy = literals.parse().map_err(Mistakes::refused(TEXT, text))?;
+                Source::new(TEXT, options.table(), policy)
+            }
+            // No options are no policy to the library, so it gets the table that they stand for.
+            None => Source::table(TEXT, &options.table().to_string())?,
+        };
+        let source = Source { options, attribute, ..source };
+        source.tool().map_err(Mistakes::refused(TEXT, text))?;
+        Ok(source)
     }
 }
 
@@ -124,38 +159,19 @@ impl Mistakes {
         move |findings| Mistakes { name: name.to_owned(), text: text.to_owned(), findings }
     }
 
-    /// The first reason that the library gives for refusing a policy as a whole.
-    fn refused(name: &str, text: &str, error: &PolicyError) -> Mistakes {
-        let error = error.to_string();
-        let mut paragraphs = error.split("\n\n").map(|p| p.split_once(": ").map_or(p, |p| p.1));
-        let mut finding = Diagnostic::new(0..text.len(), paragraphs.next().unwrap_or_default());
-        finding.help = paragraphs.next().map(str::to_owned);
-        Mistakes::of(name, text)(vec![finding])
+    /// The library's reasons for refusing a policy as a whole.
+    fn refused(name: &str, text: &str) -> impl FnOnce(PolicyError) -> Mistakes {
+        move |error| {
+            let mut findings = error.__findings().to_vec();
+            for finding in &mut findings {
+                finding.span = 0..text.len();
+                // The library's help is for a tool's builder, and this is an attribute.
+                finding.help = finding.help.as_ref().map(|help| {
+                    let help = help.replace("`idempotent()`", "`idempotent`");
+                    help.replace("build the tool `with_fallback()`, and ", "")
+                });
+            }
+            Mistakes::of(name, text)(findings)
+        }
     }
-}
-
-/// The options of a whole attribute that was pasted in, whose `#` would start a comment.
-fn without_brackets(text: &str) -> &str {
-    let Some(attribute) = text.trim().strip_prefix("#[") else { return text };
-    let options = attribute.split_once('(').map(|(_, options)| options);
-    options.map_or(attribute, |options| options.strip_suffix(")]").unwrap_or(options))
-}
-
-/// Where `policy = …,` stands among an attribute's options, and the file or type that it names.
-fn named_policy(text: &str) -> Option<(Span, &str)> {
-    let (mut start, mut quoted) = (0, false);
-    let ends_option = |c| {
-        quoted ^= c == '"';
-        c == ',' && !quoted
-    };
-    text.split_inclusive(ends_option).find_map(|option| {
-        start += option.len();
-        let (_, value) = option.split_once('=').filter(|(name, _)| name.trim() == "policy")?;
-        let value = value.trim_end_matches(',').trim();
-        let name = match value.strip_prefix('"') {
-            Some(path) => path.trim_end_matches('"'),
-            None => value.rsplit("::").next()?,
-        };
-        Some((start - option.len()..start, name))
-    })
 }

@@ -38,6 +38,10 @@ fn totals(Digest { events, period, runs, .. }: &Digest) -> Vec<String> {
             runs.outcomes.iter().map(|(name, n)| format!("{n} {name}")).collect();
         lines.push(format!("{}: {}.", count(runs.total(), "run"), outcomes.join(", ")));
     }
+    if runs.completed_with_failures > 0 {
+        let runs = count(runs.completed_with_failures, "completed run");
+        lines.push(format!("{runs} had a failing step, which alone does not fail a run."));
+    }
     if let Some(cost) = runs.cost {
         let unpriced = match runs.unpriced {
             0 => String::new(),
@@ -151,6 +155,7 @@ pub fn json(digest: &Digest) -> Value {
         "from": digest.period.map(|(first, _)| date(first)),
         "to": digest.period.map(|(_, last)| date(last)),
         "outcomes": digest.runs.outcomes,
+        "completed_with_failures": digest.runs.completed_with_failures,
         "success_by_steps": Value::from_iter(chances.map(|(_, chance)| chance)),
         "cost": digest.runs.cost,
         "unpriced_runs": digest.runs.unpriced,

@@ -64,6 +64,8 @@ pub struct Runs {
     ended: [HashSet<u64>; 2],
     /// How many runs had each outcome.
     pub outcomes: BTreeMap<&'static str, u64>,
+    /// The runs that completed although a call of theirs failed for good.
+    pub completed_with_failures: u64,
     /// The cost of runs without a parent, as far as it is known, if any has ended.
     pub cost: Option<Cost>,
     /// Those of them that had tokens without a price.
@@ -151,6 +153,9 @@ impl Runs {
         self.ended[0].insert(hash(id));
 
         *self.outcomes.entry(summary.status().name()).or_default() += 1;
+        self.completed_with_failures += u64::from(
+            summary.status() == RunStatus::Completed && summary.first_failure().is_some(),
+        );
         // A parent's ledger includes its children's.
         if event.parent().is_none() {
             *self.cost.get_or_insert_default() += summary.ledger().known_cost();

@@ -54,6 +54,7 @@ pub fn run(args: &Args, json: bool) -> anyhow::Result<Exit> {
     let arguments = || [&args.policy].into_iter().chain(&args.other);
     let sources: Vec<_> =
         arguments().map(|policy| Source::find(policy)).collect::<Result<_, _>>()?;
+    sources.iter().try_for_each(Source::print_notes)?;
     args.files.check(arguments().map(Path::new))?;
     if let Some(late) = scenario.outages.iter().find(|outage| outage.start >= scenario.duration) {
         let (start, end) = (Time(late.start), Time(scenario.duration));

@@ -66,6 +66,14 @@ fn options_beside_a_table_win_over_it() {
 }
 
 #[test]
+fn the_worst_case_says_what_it_leaves_out() {
+    let policy = r#"hedge = "200ms", rate_limit = "1/m""#;
+    assert_eq!(explain(policy)["worst_case"]["not_counted"], json!(["hedge", "rate_limit"]));
+    let out = Desk::new().run(&["explain", policy], "").out;
+    assert!(out.contains("not counted: the attempts that `hedge` adds"), "{out}");
+}
+
+#[test]
 fn a_million_retries_are_one_entry() {
     let json = explain("transient => fixed(1s) 1000000 times, _ => fail");
     assert_eq!(json["rows"][0]["waits"][0]["times"], 1_000_000);

@@ -3,6 +3,7 @@
 mod check;
 mod explain;
 mod pages;
+mod pasting;
 mod report;
 mod simulate;
 mod usage;

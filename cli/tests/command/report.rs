@@ -195,3 +195,12 @@ fn the_largest_numbers_do_not_overflow() {
     assert_eq!(output.code, 0, "{}", output.err);
     assert!(output.out.contains("from 1970-01-01T00:00:00.000Z"));
 }
+
+#[test]
+fn completed_runs_with_a_failing_step_are_counted() {
+    let completed = SAMPLE.replace("handed_off", "completed");
+    let desk = Desk::new().with("events.jsonl", completed);
+    assert_eq!(desk.run(&[], "report events.jsonl --json").json()["completed_with_failures"], 1);
+    let out = desk.run(&[], "report events.jsonl").out;
+    assert!(out.contains("1 completed run had a failing step"), "{out}");
+}
