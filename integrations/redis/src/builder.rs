@@ -71,7 +71,7 @@ impl FleetBuilder {
     ///
     /// # Errors
     ///
-    /// The same.
+    /// If the URL is wrong, the server refuses its password, or the process has joined before.
     pub fn join(self) -> Result<Fleet, JoinError> {
         static JOINED: Mutex<bool> = Mutex::new(false);
 
@@ -116,7 +116,7 @@ impl fmt::Debug for FleetBuilder {
 
 /// The client's own errors are dropped, since they can quote parts of the URL.
 fn client(url: &str) -> Result<Client, JoinError> {
-    if url.starts_with("rediss://") && cfg!(not(feature = "tls")) {
+    if matches!(url.split_once("://"), Some(("rediss" | "valkeys", _))) && cfg!(not(feature = "tls")) {
         return Err(JoinError::NoTls);
     }
     let info = url.into_connection_info().map_err(|_| JoinError::Url)?;

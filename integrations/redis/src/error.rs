@@ -24,9 +24,7 @@ impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             JoinError::Url => "expected a URL such as `redis://user:password@host:6379/0`",
-            JoinError::NoTls => {
-                "a `rediss://` URL needs the `tls` feature of resilient-tools-redis"
-            }
+            JoinError::NoTls => "a URL with TLS needs the `tls` feature of resilient-tools-redis",
             JoinError::Denied => "Redis did not accept the user name and password in the URL",
             JoinError::AlreadyJoined => "this process has already joined a fleet",
             JoinError::Thread(_) => "could not start the thread that talks to Redis",

@@ -40,8 +40,8 @@ impl Keys {
         format!("{}:budget:{id:032x}", self.root)
     }
 
-    pub(crate) fn hello(&self) -> String {
-        format!("{}:hello", self.root)
+    pub(crate) fn mark(&self) -> String {
+        format!("{}:mark", self.root)
     }
 
     /// A plan's claim and its checkpoint. The length keeps any two pairs of names apart.

@@ -20,8 +20,12 @@ use crate::format::{self, Keys};
 use crate::requests::{self, SCRIPTS};
 
 const TARGET: &str = "resilient_tools";
-/// The pause between attempts to connect. It must stay well below the grace in `budget.lua`.
+/// The pause between attempts to connect. It must stay well below [`GRACE`].
 const RECONNECT: Duration = Duration::from_millis(200);
+/// How long processes get to write their spending again, after the server has lost it.
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
+/// How long a budget is kept after its last use, and the mark after the last connection.
+pub(crate) const KEPT: Duration = Duration::from_hours(45 * 24);
 /// How often an idle connection is tried, since a dead one would just bring no news.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// The limit on work that no tool waits for.
@@ -41,6 +45,10 @@ struct State {
     /// An operator's orders that have not been confirmed, each with its number.
     owed: HashMap<Id, (u64, Order)>,
     orders: u64,
+    /// The mark on the server's data, as last seen. A new one means that the data was lost.
+    mark: Option<String>,
+    /// Until then, budgets may lack the rows of processes that have yet to come back.
+    wary_until: Option<Instant>,
 }
 
 #[derive(Clone)]
@@ -57,6 +65,10 @@ impl Link {
 
     pub(crate) fn is_up(&self) -> bool {
         self.state().session.is_some()
+    }
+
+    pub(crate) fn is_wary(&self) -> bool {
+        self.state().wary_until.is_some_and(|until| Instant::now() < until)
     }
 
     /// Does `work` on the link's thread. The reply fails unless it gives an answer in time.
@@ -111,7 +123,7 @@ impl Link {
     pub(crate) async fn keep(self: Arc<Link>, first: mpsc::SyncSender<Result<(), Denied>>) {
         let (mut first, mut said) = (Some(first), false);
         loop {
-            let session = within(PATIENCE, self.connect()).await;
+            let session = within(PATIENCE, self.connect(first.is_some())).await;
             self.state().session = session.as_ref().ok().cloned();
             if let Some(first) = first.take() {
                 let denied = session.as_ref().is_err_and(is_denial);
@@ -140,7 +152,7 @@ impl Link {
         }
     }
 
-    async fn connect(&self) -> RedisResult<Session> {
+    async fn connect(&self, is_first: bool) -> RedisResult<Session> {
         let ended = watch::Sender::new(None);
         let on_close = ended.clone();
         let hear = move |push: PushInfo| {
@@ -166,10 +178,24 @@ impl Link {
         connection.subscribe(self.keys.channel()).await?;
         self.read_breakers(&mut connection).await?;
         // A server that is too slow, full or read-only is not worth rejoining.
-        let mut hello = redis::cmd("SET");
-        hello.arg(self.keys.hello()).arg(1).arg("PX").arg(1_000);
-        within(self.limit, hello.exec_async(&mut connection)).await?;
+        let mark = Some(within(self.limit, self.read_mark(&mut connection)).await?);
+        let mut state = self.state();
+        // One that started during an outage has seen no mark, and must allow for a loss too.
+        if !is_first && state.mark != mark {
+            state.wary_until = Some(Instant::now() + GRACE);
+        }
+        state.mark = mark;
         Ok(Session { connection, ended })
+    }
+
+    /// Leaves a random mark on the server's data, unless there is one, and gives the one that stands.
+    async fn read_mark(&self, connection: &mut MultiplexedConnection) -> RedisResult<String> {
+        let (key, fresh) = (self.keys.mark(), format!("{:032x}", rand::random::<u128>()));
+        let mut pipe = redis::pipe();
+        pipe.cmd("SET").arg(&key).arg(fresh).arg("NX").arg("EX").arg(KEPT.as_secs()).ignore();
+        pipe.cmd("EXPIRE").arg(&key).arg(KEPT.as_secs()).ignore();
+        let (mark,) = pipe.cmd("GET").arg(&key).query_async(connection).await?;
+        Ok(mark)
     }
 
     async fn read_breakers(&self, connection: &mut MultiplexedConnection) -> RedisResult<()> {

@@ -9,7 +9,7 @@ use resilient_tools::__private::fleet::{
 };
 
 use crate::format::{self, micros};
-use crate::link::Link;
+use crate::link::{GRACE, KEPT, Link};
 
 pub(crate) struct Scripts {
     breaker: Script,
@@ -64,7 +64,11 @@ impl Backend for Requests {
         self.0.request(move |link, mut connection| async move {
             let mut call = SCRIPTS.budget.key(link.keys.budget(budget));
             call.arg(format!("{:016x}", row.member)).arg(format::write_row(&row)).arg(row.known);
+            call.arg(&[KEPT, GRACE].map(|span| span.as_millis() as u64));
+            // The script sees a loss only if this process had a row in this budget.
+            let wary = link.is_wary();
             let rows: Option<Vec<String>> = call.invoke_async(&mut connection).await?;
+            let rows = rows.filter(|_| !wary);
             // A row that cannot be read is spending of unknown size, so there is no answer.
             Ok(rows.and_then(|rows| rows.iter().map(|row| format::read_row(row)).collect()))
         })

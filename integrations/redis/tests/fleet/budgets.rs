@@ -64,6 +64,38 @@ fn a_budget_refuses_without_the_server_and_outlives_its_data() {
 
 #[test]
 #[ignore = "needs redis-server; run .ci/redis"]
+fn a_process_that_never_used_a_budget_waits_for_its_lost_rows_too() {
+    let mut server = Server::start();
+    let [spender, others @ ..] = server.workers::<4>();
+    assert_eq!(spender.ask("spend 900"), "ok");
+    server.kill();
+    server.run();
+    // Only those who are back before the spender can miss its row, so each asks as soon as it can.
+    std::thread::scope(|scope| {
+        for other in others {
+            scope.spawn(move || {
+                eventually("the budget is back", || {
+                    let said = other.ask("try 200");
+                    assert_ne!(said, "ok");
+                    said == "budget_exhausted"
+                });
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
+fn a_broken_connection_alone_costs_no_grace() {
+    let server = Server::start();
+    let workers = server.workers::<1>();
+    server.query::<()>(&["CLIENT", "KILL", "TYPE", "pubsub"]);
+    eventually("it is back", || !workers[0].lines_with("Redis is back").is_empty());
+    assert_eq!(workers[0].ask("spend 1"), "ok");
+}
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
 fn the_user_can_choose_to_spend_what_was_last_seen_to_be_left() {
     let mut server = Server::start();
     let [a, b] = server.workers_with(&[("SPEND", "yes")]);

@@ -33,8 +33,8 @@ fn keys_have_the_prefix_a_version_and_an_expiry() {
         let sort = key.strip_prefix("shop:v1:").unwrap().split(':').next().unwrap();
         let lasts = server.query::<i64>(&["PTTL", &key]) == -1;
         assert_eq!(lasts, sort == "checkpoint", "{key}");
-        sorts.extend((sort != "hello").then(|| sort.to_owned()));
+        sorts.push(sort.to_owned());
     }
     sorts.sort();
-    assert_eq!(sorts, ["breakers", "breakers", "budget", "checkpoint", "claim", "rate"]);
+    assert_eq!(sorts, ["breakers", "breakers", "budget", "checkpoint", "claim", "mark", "rate"]);
 }

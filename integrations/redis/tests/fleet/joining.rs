@@ -14,7 +14,9 @@ fn a_wrong_url_is_an_error_that_does_not_quote_it() {
 #[test]
 #[cfg(not(feature = "tls"))]
 fn tls_without_its_feature_names_the_feature() {
-    assert!(join("rediss://127.0.0.1").unwrap_err().to_string().contains("`tls` feature"));
+    for url in ["rediss://127.0.0.1", "valkeys://127.0.0.1"] {
+        assert!(join(url).unwrap_err().to_string().contains("`tls` feature"));
+    }
 }
 
 #[test]
