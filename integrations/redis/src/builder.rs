@@ -116,7 +116,9 @@ impl fmt::Debug for FleetBuilder {
 
 /// The client's own errors are dropped, since they can quote parts of the URL.
 fn client(url: &str) -> Result<Client, JoinError> {
-    if matches!(url.split_once("://"), Some(("rediss" | "valkeys", _))) && cfg!(not(feature = "tls")) {
+    if matches!(url.split_once("://"), Some(("rediss" | "valkeys", _)))
+        && cfg!(not(feature = "tls"))
+    {
         return Err(JoinError::NoTls);
     }
     let info = url.into_connection_info().map_err(|_| JoinError::Url)?;
