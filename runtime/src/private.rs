@@ -20,4 +20,5 @@ pub use crate::fleet::backend as fleet;
 pub use crate::guard::{Comparable, Identity};
 pub use crate::keyed::Key;
 pub use crate::label::site;
+pub use crate::run::limits_cost;
 pub use crate::wait::block_on;

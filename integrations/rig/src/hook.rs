@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 
-use resilient_tools::{Cost, Exhausted, Run, RunStatus, Spend, Usage};
+use resilient_tools::__private::limits_cost;
+use resilient_tools::{Cost, Exhausted, Kind, Run, RunStatus, Spend, Usage};
 use rig_agent::agent::{
     AgentHook, CompletionCallAction, CompletionCallEvent, DispatchAction, DispatchEvent,
     HookContext, OutcomeAction, OutcomeEvent, RunStart, RunStartAction,
@@ -69,7 +70,7 @@ impl AgentHook for RunHook {
         _: &HookContext,
         _: CompletionCallEvent<'_>,
     ) -> CompletionCallAction {
-        let reason = Run::current().as_ref().and_then(reason_to_stop);
+        let reason = reason_to_stop(Run::current()).await;
         reason.map_or(CompletionCallAction::Continue, CompletionCallAction::Stop)
     }
 
@@ -81,7 +82,7 @@ impl AgentHook for RunHook {
         }
         // Skipped rather than stopped here, so that the history answers every call and can be
         // taken up again after a handoff.
-        run.as_ref().and_then(reason_to_stop).map_or(DispatchAction::Proceed, |reason| {
+        reason_to_stop(run).await.map_or(DispatchAction::Proceed, |reason| {
             DispatchAction::skip(format!("`{tool}` was not called because {reason}."))
         })
     }
@@ -108,12 +109,14 @@ fn charge(run: &Run, response: &CompletionResponse) {
     let _ = run.charge(Spend::tokens(&response.origin.model, usage));
 }
 
-fn reason_to_stop(run: &Run) -> Option<String> {
+async fn reason_to_stop(run: Option<Run>) -> Option<String> {
+    let run = run?;
     // An unknown cost could be any amount, which only a run with no limit on cost can afford.
     let ledger = run.ledger();
     let unpriced = ledger.tiers().find(|(_, _, cost)| cost.is_none()).map(|(tier, ..)| tier);
+    let unpriced = unpriced.filter(|_| limits_cost(&run));
     let most = if unpriced.is_some() { Cost::units(u64::MAX) } else { Cost::ZERO };
-    let Err(stop) = run.reserve_blocking(most) else {
+    let Err(stop) = run.reserve(most).await else {
         // Steps are the one budget that a reservation does not ask about.
         let refused = run.status() == RunStatus::BudgetExhausted;
         return refused.then(|| "the run's budget is spent".to_owned());
@@ -124,6 +127,7 @@ fn reason_to_stop(run: &Run) -> Option<String> {
             format!("the run has a limit on cost, but no price for `{tier}`")
         }
         (_, Some(budget), _) => format!("the run's budget is spent ({budget})"),
-        _ => "the run was cancelled".to_owned(),
+        _ if stop.kind() == Kind::Cancelled => "the run was cancelled".to_owned(),
+        _ => "the run's shared budget cannot be checked now".to_owned(),
     })
 }

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::iter;
 
+use resilient_tools::__private::classify::reads_as_stop;
 use resilient_tools::{Kind, Stop};
 use rig_core::tool::{ToolErrorKind, ToolExecutionError};
 
@@ -32,18 +33,4 @@ pub(crate) fn text_of(error: &ToolExecutionError) -> Option<String> {
     let links = iter::successors(Some(error as &dyn Error), |&link| link.source()).take(32);
     let mut texts = links.map(|link| (link.is::<Stop>(), link.to_string()));
     texts.find(|(is_stop, text)| *is_stop || reads_as_stop(text)).map(|(_, text)| text)
-}
-
-fn reads_as_stop(text: &str) -> bool {
-    const AFTER_THE_NAME: [&str; 6] = [
-        " was not called because ",
-        " was cancelled. Do not call it again.",
-        " timed out. Try a smaller request",
-        " timed out, and whether it took effect",
-        " timed out before it could start.",
-        ", so its cost cannot be counted.",
-    ];
-    let named = text.strip_prefix("The run has no price for ").unwrap_or(text).strip_prefix('`');
-    let rest = named.and_then(|named| named.split_once('`')).map_or("", |(_, rest)| rest);
-    rest.ends_with('.') && AFTER_THE_NAME.iter().any(|words| rest.starts_with(words))
 }

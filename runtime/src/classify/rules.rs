@@ -340,8 +340,9 @@ pub(super) const STOPS: Table = &[
     (LoopDetected, &["was not called because you are repeating"]),
     (BudgetExhausted, &[
         "was not called because the runs budget", "was not called because its budget",
-        "so its cost cannot be counted",
+        "was not called because the budget that this run shares", "so its cost cannot be counted",
     ]),
+    (ExecutionError, &["was not called because it is set up wrongly"]),
     (Halted, &["was not called because the run is halted"]),
     (Cancelled, &["was cancelled do not call it again"]),
     (Timeout, &[

@@ -9,6 +9,7 @@ use std::time::Duration;
 pub use inventory::submit;
 
 pub use super::sources::Known;
+pub use super::text::reads_as_stop;
 use super::{DynError, sources, text};
 pub use crate::__know as know;
 use crate::{Classify, Fault, Kind};

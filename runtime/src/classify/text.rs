@@ -33,6 +33,13 @@ fn own_fault(words: &Words, report: &Report) -> Option<Fault> {
     Some(if words.has("not to be retried") { fault.without_retry() } else { fault })
 }
 
+/// Whether `text` is a [`Stop`](crate::Stop)'s, as opposed to a message that quotes one.
+#[must_use]
+pub fn reads_as_stop(text: &str) -> bool {
+    let opens = text.starts_with('`') || text.starts_with("The run ");
+    opens && text.ends_with('.') && Words::of(&[text.to_owned()]).look_up(rules::STOPS).is_some()
+}
+
 /// A status that a client library labelled as one. A number alone is never taken for a status.
 fn status(words: &Words) -> Option<u16> {
     let labels = ["http", "http status|error", "status", "status|error code"];

@@ -117,16 +117,7 @@ impl Run {
         } else if let Some(halt) = self.0.halt() {
             Cause::Halted { halt }
         } else if let Err((budget, up)) = self.0.account.draw(draw, Time::now) {
-            if !matches!(budget, Exhausted::Calls { .. }) {
-                for (run, up) in self.lineage().zip((0..=up).rev()) {
-                    let shortage = &mut run.state.lock().shortage;
-                    match draw.hold {
-                        Some(_) => shortage.reservation = true,
-                        None => shortage.call = Some(up),
-                    }
-                }
-            }
-            Cause::Budget { budget: Arc::new(budget) }
+            self.refused(budget, up, &draw)
         } else {
             if draw.hold.is_some() {
                 self.lineage().for_each(|run| run.state.lock().shortage.reservation = false);
@@ -134,6 +125,20 @@ impl Run {
             return Ok(());
         };
         Err(Stop::new(tool(), cause))
+    }
+
+    /// Notes that the budget `up` levels above this run has refused `draw`.
+    pub(super) fn refused(&self, budget: Exhausted, up: usize, draw: &Draw<'_>) -> Cause {
+        if !matches!(budget, Exhausted::Calls { .. }) {
+            for (run, up) in self.lineage().zip((0..=up).rev()) {
+                let shortage = &mut run.state.lock().shortage;
+                match draw.hold {
+                    Some(_) => shortage.reservation = true,
+                    None => shortage.call = Some(up),
+                }
+            }
+        }
+        Cause::Budget { budget: Arc::new(budget) }
     }
 
     /// Resolves once this run or an ancestor is cancelled or, if `halts_too`, halted.

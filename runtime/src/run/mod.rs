@@ -33,6 +33,7 @@ pub use ledger::{Ledger, Spend, Usage};
 pub use scope::Scoped;
 pub(crate) use scope::with_current;
 pub(crate) use shared::Claim;
+pub use shared::limits_cost;
 pub use spend::Reservation;
 pub use summary::{RunStatus, Summary};
 

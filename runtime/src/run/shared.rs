@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::account::{Draw, Hold, Used};
-use super::{Cost, Ledger, Run};
+use super::{Budget, Cost, Ledger, Run};
 use crate::Stop;
 use crate::fleet::backend::Totals;
 use crate::fleet::pool::{NOTHING, Pool};
@@ -37,20 +37,27 @@ impl Run {
         let claim = Claim { run: self.clone(), amount: Some(amount) };
         for pending in pending {
             let pool = Arc::clone(pending.pool());
-            let owners = self.lineage().filter(|run| run.pool.as_ref().is_some_and(same(&pool)));
-            let budgets: Vec<_> = owners.map(|run| run.account.budget()).collect();
-            let limits_it = |budget: &super::Budget| match draw.hold {
+            let owners = self.lineage().enumerate();
+            let owners = owners.filter(|(_, run)| run.pool.as_ref().is_some_and(same(&pool)));
+            let budgets: Vec<_> = owners.map(|(up, run)| (run.account.budget(), up)).collect();
+            let limits_it = |(budget, _): &(Budget, usize)| match draw.hold {
                 Some(_) => budget.tokens.is_some() || budget.cost.is_some(),
                 None => budget.steps.is_some(),
             };
             let view = pending.view().await;
             let used = used(view.totals);
-            let cause = match budgets.iter().try_for_each(|budget| used.allow(budget, &draw)) {
-                Err(budget) => Cause::Budget { budget: Arc::new(budget) },
-                Ok(()) if view.may_spend || !budgets.iter().any(limits_it) => continue,
-                Ok(()) => Cause::BudgetUnreachable,
+            let refusal = budgets
+                .iter()
+                .find_map(|(budget, up)| Some((used.allow(budget, &draw).err()?, *up)));
+            let cause = match refusal {
+                Some((budget, up)) => self.refused(budget, up, &draw),
+                None if view.may_spend || !budgets.iter().any(limits_it) => continue,
+                None => {
+                    // It lasts only until the next draw succeeds.
+                    self.0.state.lock().shortage.reservation = true;
+                    Cause::BudgetUnreachable
+                }
             };
-            self.0.state.lock().shortage.reservation = true;
             return Err(Stop::new(tool(), cause));
         }
         self.0.state.lock().shortage.reservation = false;
@@ -70,6 +77,13 @@ impl Run {
         let first = all().enumerate().filter(move |(at, pool)| !all().take(*at).any(same(pool)));
         first.map(|(_, pool)| pool)
     }
+}
+
+/// Whether the run or an ancestor has a limit on cost. A reservation that asked would show in shared
+/// budgets meanwhile.
+#[must_use]
+pub fn limits_cost(run: &Run) -> bool {
+    run.lineage().any(|run| run.account.budget().cost.is_some())
 }
 
 impl Claim {

@@ -1,6 +1,7 @@
 //! Real agents against a model on loopback whose replies are scripted.
 
 mod errors;
+mod fleet;
 mod model;
 mod runs;
 mod tools;

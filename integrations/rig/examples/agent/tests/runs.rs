@@ -31,11 +31,11 @@ async fn unguarded(topic: String) -> Result<String, Classified> {
     Ok(topic)
 }
 
-fn agent(model: &Model) -> Agent {
+pub fn agent(model: &Model) -> Agent {
     model.agent().tool(Fetch).tool(Unguarded).build()
 }
 
-async fn stopped(model: &Model, run: &Run) -> String {
+pub async fn stopped(model: &Model, run: &Run) -> String {
     match run.scope(agent(model).prompt("go")).await {
         Err(PromptError::Cancelled { reason, .. }) => reason,
         other => panic!("the agent was not stopped: {other:?}"),

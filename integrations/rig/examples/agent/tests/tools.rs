@@ -165,6 +165,30 @@ async fn refuse_needs_no_hook() {
     assert_eq!(model.tool_results()[1], repeated("manual"));
 }
 
+/// Fails with the topic as its message.
+#[rig_tool]
+async fn echo(topic: String) -> Result<String, std::io::Error> {
+    Err(std::io::Error::other(topic))
+}
+
+#[tokio::test]
+async fn a_stop_is_known_by_its_words_unless_others_stand_around_them() {
+    let stops = [
+        json!({ "tool": "inner", "cause": "budget_unreachable" }),
+        json!({ "tool": "inner", "cause": "unknown_price" }),
+        json!({ "tool": "inner", "cause": "misconfigured", "why": "it has no key" }),
+        json!({ "tool": "inner", "cause": "all_models_out" }),
+    ];
+    for stop in stops {
+        let text = serde_json::from_value::<Stop>(stop).unwrap().to_string();
+        let (before, after) = (format!("key secret: {text}"), format!("{text} (key secret)"));
+        let script = calls(&[("echo", &text), ("echo", &before), ("echo", &after)]);
+        let model = Model::start([script, says("done")]).await;
+        model.agent().tool(Echo).build().prompt("go").await.unwrap();
+        assert_eq!(model.tool_results(), [&*text, "the tool failed", "the tool failed"]);
+    }
+}
+
 #[tokio::test]
 async fn each_kind_of_stop_is_shown_and_no_other_error() {
     let tools = ["stuck_write", "stuck_read", "stuck_read", "stuck_write", "bare"];
