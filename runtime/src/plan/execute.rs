@@ -10,6 +10,7 @@ use super::session::Session;
 use super::{Handoff, Place, Plan, PlanError, Recovery, StepState};
 use crate::call::failure::Failure as Fell;
 use crate::call::{Call, Spec};
+use crate::frame::{self, Frame};
 use crate::keyed::Key;
 use crate::name::Name;
 use crate::run::failure::is_recoverable;
@@ -32,10 +33,12 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
         let mut call = Call::new(&spec, rules.breaker.as_ref());
         call.with_stable_key(Key::of(&(run.id(), &*plan, &*name, revision, &step.name)).0 as u64);
 
+        let mut refusals = run.refusals();
         loop {
             let fell = match call.ready::<Stop>().await {
                 Err(stop) => Fell::Stopped(stop),
                 Ok(()) => {
+                    refusals = run.refusals();
                     progress.iterations += 1;
                     progress.set(index, StepState::Running);
                     let (body, outputs) = (&mut step.body, progress.outputs.clone());
@@ -49,21 +52,25 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
                 }
             };
             let recoverable = step.recoverable;
-            let row = |error: Option<&E>, kind| rules.row(error, kind, recoverable, run);
+            let row = |error: Option<&E>, kind| rules.row(error, kind, recoverable, run, refusals);
             let cause = call.failed(fell, rules.classify, row).into_stop();
             let kind = cause.as_ref().map_or_else(rules.classify, Stop::classify).kind();
             let record =
                 Failure::new(name.clone(), kind, recoverable.unwrap_or(is_recoverable(kind)));
 
             let (mut record, action, mut recovery) =
-                recover(&mut call, record, cause, progress, handlers, run).await;
+                recover(&mut call, record, cause, progress, handlers, run, refusals).await;
             progress.set(index, StepState::Failed);
             apply(&mut record, action, &mut recovery, index, progress, run);
             progress.failures.push(record);
             if action.is_retry() {
                 call.wait_at_least(recovery.recorded_wait);
                 self.journal.save(progress, run).await?;
+                forget_calls(run);
                 continue;
+            }
+            if run.refusals() > refusals {
+                run.renew_shortage();
             }
             call.conclude(action);
             if let (Action::Replan, Some(step)) = (action, recovery.replacements.pop()) {
@@ -75,6 +82,14 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
     }
 }
 
+/// A step that runs again repeats its calls, however deep they lie, and that is not a loop. Inside a
+/// guarded call the guard sees none of them, and must go on seeing that call.
+pub(super) fn forget_calls(run: &Run) {
+    if !Frame::current().has(frame::GUARDED) {
+        run.progress();
+    }
+}
+
 /// Tries the policy's actions until one does what it claims, or one ends the plan.
 async fn recover<'a, E>(
     call: &mut Call<'_>,
@@ -83,10 +98,11 @@ async fn recover<'a, E>(
     progress: &Progress,
     handlers: &mut Handlers<'a, E>,
     run: &Run,
+    refusals: u64,
 ) -> (Failure, Action, Recovery<'a, E>) {
     let (mut cause, mut planned) = (Some(cause), call.verdict());
     loop {
-        if must_wait_for_budget(planned.0, record.kind(), run) {
+        if must_wait_for_budget(planned.0, record.kind(), run, refusals) {
             planned = (Action::Fail, Duration::ZERO);
         }
         let (action, wait) = planned;

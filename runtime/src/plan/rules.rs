@@ -5,7 +5,7 @@ use resilient_tools_policies::{Options, Row, Settings};
 use super::PlanError;
 use crate::label::Label;
 use crate::run::failure::is_recoverable;
-use crate::{Action, AnyPolicyFor, Breaker, Fault, Kind, Run, RunStatus, Step};
+use crate::{Action, AnyPolicyFor, Breaker, Fault, Kind, Run, Step};
 
 const RETRY: Row<'static> = Row { id: u16::MAX, steps: &[Step::new(Action::Retry, 3)] };
 const FAIL: Row<'static> = Row { id: u16::MAX - 1, steps: &[Step::new(Action::Fail, 1)] };
@@ -39,13 +39,15 @@ impl<E: 'static> Rules<E> {
         if options == usable { Ok(()) } else { Err(PlanError::UnsupportedPolicy) }
     }
 
-    /// `recoverable` is the step's own word, if it has one.
+    /// `recoverable` is the step's own word, if it has one. `refusals` is the run's count from
+    /// before the step's latest attempt.
     pub(super) fn row(
         &self,
         error: Option<&E>,
         kind: Kind,
         recoverable: Option<bool>,
         run: &Run,
+        refusals: u64,
     ) -> Row<'_> {
         let row = match &self.table {
             Some(table) => table.row_of(error, kind),
@@ -60,7 +62,7 @@ impl<E: 'static> Rules<E> {
             _ if run.is_cancelled() => FAIL,
             Some(_) if !kind.is_security() => HANDOFF,
             // No other action makes money or time, and `replan` would use up its count.
-            _ if kind == Kind::BudgetExhausted && is_out_of_budget(run) => {
+            _ if kind == Kind::BudgetExhausted && run.is_short_since(refusals) => {
                 if has(Action::Handoff) && recoverable != Some(false) { HANDOFF } else { FAIL }
             }
             _ if recoverable != Some(false) => row,
@@ -74,12 +76,9 @@ impl<E: 'static> Rules<E> {
 /// Whether `action` would give a step up for good when all that it may lack is budget. The kind
 /// does not tell: a step can hide a refusal in an error of its own, and one whose retry the budget
 /// refused ends with its last error.
-pub(super) fn must_wait_for_budget(action: Action, kind: Kind, run: &Run) -> bool {
+pub(super) fn must_wait_for_budget(action: Action, kind: Kind, run: &Run, refusals: u64) -> bool {
     matches!(action, Action::Skip | Action::Replan | Action::Terminate)
         && !kind.is_security()
-        && is_out_of_budget(run)
-}
-
-fn is_out_of_budget(run: &Run) -> bool {
-    run.status() == RunStatus::BudgetExhausted
+        && run.halt().is_none()
+        && run.is_short_since(refusals)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::execute::forget_calls;
 use super::outcome::Cause;
 use super::progress::{Closed, Progress};
 use super::{Claim, Outcome, Plan, PlanError, Start, Status, StepState, checkpoint};
@@ -61,7 +62,8 @@ impl<'p, 'a, E: Send + 'static> Session<'p, 'a, E> {
     }
 
     async fn work(&mut self, start: Start, fresh: Progress) -> Result<Option<Cause<E>>, PlanError> {
-        self.catch_up(fresh, matches!(start, Start::Afresh)).await?;
+        let afresh = matches!(start, Start::Afresh);
+        self.catch_up(fresh, afresh).await?;
         let (progress, run) = (&mut self.plan.progress, self.run);
         run.restore_ledger(&progress.ledger);
         match start {
@@ -86,6 +88,9 @@ impl<'p, 'a, E: Send + 'static> Session<'p, 'a, E> {
         }
         if progress.steps[first].state == StepState::Failed {
             run.clear_failed();
+        }
+        if afresh || progress.iterations > 0 {
+            forget_calls(run);
         }
         progress.set(first, StepState::Ready);
         // A store that cannot be written should say so before any step has an effect.

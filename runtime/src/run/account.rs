@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::shortage::Refuser;
 use super::{Budget, Cost, Exhausted, Ledger};
 use crate::clock::Time;
 use crate::sync::Lock;
@@ -54,6 +55,8 @@ pub(super) struct Used {
 #[derive(Debug)]
 struct Books {
     budget: Budget,
+    /// How often the budget has been replaced.
+    edition: u64,
     ledger: Ledger,
     held: Hold,
     calls: BTreeMap<u64, u32>,
@@ -66,6 +69,7 @@ impl Account {
     pub(crate) fn new(parent: Option<Arc<Account>>, budget: Budget, now: Time) -> Account {
         let books = Books {
             budget,
+            edition: 0,
             ledger: Ledger::default(),
             held: Hold::default(),
             calls: BTreeMap::new(),
@@ -75,15 +79,20 @@ impl Account {
         Account { parent, books: Lock::new(books) }
     }
 
-    /// Takes all of `draw` from this account and its ancestors, or nothing. A refusal says how
-    /// many levels up its budget is.
-    pub(crate) fn draw(&self, draw: Draw<'_>, now: fn() -> Time) -> Result<(), (Exhausted, usize)> {
+    /// Takes all of `draw` from this account and its ancestors, or nothing.
+    pub(super) fn draw(
+        &self,
+        draw: Draw<'_>,
+        now: fn() -> Time,
+    ) -> Result<(), (Exhausted, Refuser)> {
         let mut books = self.books.lock();
-        books.allow(&draw, now).map_err(|budget| (budget, 0))?;
+        books
+            .allow(&draw, now)
+            .map_err(|budget| (budget, Refuser { up: 0, edition: books.edition }))?;
         if let Some(parent) = &self.parent {
             parent
                 .draw(Draw { call: None, ..draw }, now)
-                .map_err(|(budget, up)| (budget, up + 1))?;
+                .map_err(|(budget, by)| (budget, Refuser { up: by.up + 1, ..by }))?;
         }
         books.ledger.steps = books.ledger.steps.saturating_add(draw.step.into());
         if let Some(call) = draw.call {
@@ -113,7 +122,13 @@ impl Account {
     }
 
     pub(crate) fn set_budget(&self, budget: Budget) {
-        self.books.lock().budget = budget;
+        let mut books = self.books.lock();
+        books.budget = budget;
+        books.edition += 1;
+    }
+
+    pub(super) fn edition(&self) -> u64 {
+        self.books.lock().edition
     }
 
     pub(crate) fn ledger(&self) -> Ledger {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::account::{Draw, ToolCall};
-use super::{Exhausted, Inner, Run, scope};
+use super::{Inner, Run, scope};
 use crate::clock::Time;
 use crate::event::{Event, What};
 use crate::name::Name;
@@ -116,29 +116,12 @@ impl Run {
             Cause::Cancelled
         } else if let Some(halt) = self.0.halt() {
             Cause::Halted { halt }
-        } else if let Err((budget, up)) = self.0.account.draw(draw, Time::now) {
-            self.refused(budget, up, &draw)
+        } else if let Err((budget, by)) = self.0.account.draw(draw, Time::now) {
+            self.refused(budget, by, &draw)
         } else {
-            if draw.hold.is_some() {
-                self.lineage().for_each(|run| run.state.lock().shortage.reservation = false);
-            }
             return Ok(());
         };
         Err(Stop::new(tool(), cause))
-    }
-
-    /// Notes that the budget `up` levels above this run has refused `draw`.
-    pub(super) fn refused(&self, budget: Exhausted, up: usize, draw: &Draw<'_>) -> Cause {
-        if !matches!(budget, Exhausted::Calls { .. }) {
-            for (run, up) in self.lineage().zip((0..=up).rev()) {
-                let shortage = &mut run.state.lock().shortage;
-                match draw.hold {
-                    Some(_) => shortage.reservation = true,
-                    None => shortage.call = Some(up),
-                }
-            }
-        }
-        Cause::Budget { budget: Arc::new(budget) }
     }
 
     /// Resolves once this run or an ancestor is cancelled or, if `halts_too`, halted.

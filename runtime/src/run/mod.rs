@@ -13,6 +13,7 @@ mod ledger;
 mod records;
 mod scope;
 mod shared;
+mod shortage;
 mod spend;
 mod summary;
 
@@ -39,6 +40,7 @@ pub use summary::{RunStatus, Summary};
 
 use self::account::Account;
 use self::records::Records;
+use self::shortage::Shortage;
 use crate::clock::Time;
 use crate::event::{self, Event, Queue, What};
 use crate::fleet::pool::Pool;
@@ -88,15 +90,6 @@ struct State {
     checkpointed: Ledger,
 }
 
-/// What budgets have refused this run or its children.
-#[derive(Clone, Copy, Default)]
-struct Shortage {
-    /// A call, by the budget so many levels up. It stands until that budget is replaced.
-    call: Option<usize>,
-    /// The latest reservation. A smaller or later one may well fit.
-    reservation: bool,
-}
-
 impl Run {
     /// A run with no limits.
     #[must_use]
@@ -137,7 +130,6 @@ impl Run {
     /// Replaces the run's own limits, as in `run.set_budget(run.budget().steps(50))`.
     pub fn set_budget(&self, budget: Budget) {
         self.0.account.set_budget(budget);
-        self.0.state.lock().shortage = Shortage::default();
     }
 
     /// What this run and its children have used.
@@ -210,12 +202,6 @@ impl Inner {
 
     fn is_observed(&self) -> bool {
         !self.observers.is_empty() || event::listening()
-    }
-
-    fn is_exhausted(&self) -> bool {
-        let Shortage { call, reservation } = self.state.lock().shortage;
-        let owner = call.and_then(|up| self.lineage().nth(up));
-        reservation || owner.is_some_and(|owner| owner.state.lock().shortage.call.is_some())
     }
 
     fn status(&self) -> RunStatus {

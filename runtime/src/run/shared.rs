@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::account::{Draw, Hold, Used};
+use super::shortage::{Lack, Refuser};
 use super::{Budget, Cost, Ledger, Run};
 use crate::Stop;
 use crate::fleet::backend::Totals;
@@ -37,30 +38,32 @@ impl Run {
         let claim = Claim { run: self.clone(), amount: Some(amount) };
         for pending in pending {
             let pool = Arc::clone(pending.pool());
-            let owners = self.lineage().enumerate();
+            let owners = (0..).zip(self.lineage());
             let owners = owners.filter(|(_, run)| run.pool.as_ref().is_some_and(same(&pool)));
-            let budgets: Vec<_> = owners.map(|(up, run)| (run.account.budget(), up)).collect();
-            let limits_it = |(budget, _): &(Budget, usize)| match draw.hold {
+            let budgets: Vec<_> = owners
+                .map(|(up, run)| {
+                    (Refuser { up, edition: run.account.edition() }, run.account.budget())
+                })
+                .collect();
+            let limits_it = |budget: &Budget| match draw.hold {
                 Some(_) => budget.tokens.is_some() || budget.cost.is_some(),
                 None => budget.steps.is_some(),
             };
             let view = pending.view().await;
             let used = used(view.totals);
-            let refusal = budgets
-                .iter()
-                .find_map(|(budget, up)| Some((used.allow(budget, &draw).err()?, *up)));
-            let cause = match refusal {
-                Some((budget, up)) => self.refused(budget, up, &draw),
-                None if view.may_spend || !budgets.iter().any(limits_it) => continue,
-                None => {
-                    // It lasts only until the next draw succeeds.
-                    self.0.state.lock().shortage.reservation = true;
-                    Cause::BudgetUnreachable
+            for (by, budget) in &budgets {
+                if let Err(spent) = used.allow(budget, &draw) {
+                    return Err(Stop::new(tool(), self.refused(spent, *by, &draw)));
                 }
-            };
-            return Err(Stop::new(tool(), cause));
+            }
+            let unchecked =
+                budgets.iter().rfind(|(_, budget)| !view.may_spend && limits_it(budget));
+            if let Some((by, _)) = unchecked {
+                self.note(Lack::Fleet, *by);
+                return Err(Stop::new(tool(), Cause::BudgetUnreachable));
+            }
         }
-        self.0.state.lock().shortage.reservation = false;
+        self.clear(Lack::Fleet);
         Ok(claim)
     }
 

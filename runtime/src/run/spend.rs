@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::account::{Draw, Hold};
 use super::ledger::Item;
+use super::shortage::Lack;
 use super::{Cost, Ledger, Run, Spend};
 use crate::Stop;
 use crate::name::Name;
@@ -38,6 +39,7 @@ impl Run {
             self.claim(|| name_of(item), draw).await?.keep();
             reservation.shared = true;
         }
+        self.clear(Lack::Reservation);
         Ok(reservation)
     }
 

@@ -10,5 +10,6 @@ mod observers;
 mod plan_budgets;
 mod plans;
 mod recoveries;
+mod repeats;
 mod scopes;
 mod support;

@@ -80,6 +80,57 @@ async fn a_refused_reservation_stops_it_under_any_error() {
     }
 }
 
+policy! { Lenient { _ => skip } }
+
+#[tokio::test]
+async fn a_reservation_that_fits_does_not_hide_one_that_was_refused() {
+    for kind in [Kind::BudgetExhausted, Kind::Unknown] {
+        let parent = limited(Budget::new().cost(Cost::units(1)));
+        let run = parent.child(Budget::new());
+        let mut plan = Plan::new("test").policy(Lenient).step("a", |_| async {
+            let both =
+                tokio::join!(biased; run.reserve(Cost::units(2)), run.reserve(Cost::units(1)));
+            both.0.and(both.1).map(drop).or(Err(kind))
+        });
+        assert_eq!(plan.run(&run).await.unwrap().status(), Failed, "{kind}");
+        assert_eq!([run.status(), parent.status()], [RunStatus::BudgetExhausted; 2]);
+        parent.set_budget(Budget::new());
+        assert_eq!([run.status(), parent.status()], [RunStatus::Failed, RunStatus::Running]);
+        let outcome = plan.run(&run).await.unwrap();
+        assert_eq!((outcome.status(), outcome.recoveries()), (Completed, vec![]));
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_that_one_step_got_over_does_not_stop_the_next_from_being_skipped() {
+    let (service, run) = (Service::failing(&[Kind::NotFound]), job(Budget::new().cost(Cost::ZERO)));
+    let mut plan = Plan::new("test")
+        .policy(Lenient)
+        .step("a", |_| async { Ok(run.reserve(Cost::units(1)).await.is_ok()) })
+        .step("b", |_| async { service.ask() });
+    assert_eq!(figures(&plan.run(&run).await.unwrap()), (Completed, 2, 1, vec!["skip"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_budget_that_refuses_a_sub_agent_stops_the_plan() {
+    let service = Service::healthy();
+    for (name, budget) in
+        [("steps", Budget::new().steps(1)), ("cost", Budget::new().cost(Cost::units(1)))]
+    {
+        let team = Run::builder().budget(budget).share_budget(format!("plan {name}"));
+        let (other, run) = (team.clone().price("model", Price::FREE).build(), team.build());
+        other.scope(work(&service)).await.unwrap();
+        other.charge(Cost::units(1)).unwrap();
+        let mut plan = Plan::new("test").policy(Lenient).step("a", |_| async {
+            let agent = run.child(Budget::new());
+            drop(agent.reserve(Cost::units(1)).await?);
+            agent.scope(work(&service)).await
+        });
+        assert_eq!(figures(&plan.run(&run).await.unwrap()), (Failed, 1, 1, vec![]), "{name}");
+        assert_eq!(run.status(), RunStatus::BudgetExhausted);
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_retry_that_the_budget_refuses_neither_skips_nor_terminates() {
     policy! { Skips { transient => fixed(1m) then skip, _ => fail } }
