@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
 use std::{fmt, fs};
 
 use anyhow::{Context, Error, Result};
@@ -69,13 +70,19 @@ impl<'a> Batch<'a> {
     pub async fn review(&self, fresh: bool, screen: &mut impl Write) -> Result<Review> {
         // Two processes would each spend the whole budget.
         let claim = self.store.claim("batch", "batch").await.map_err(Error::from_boxed)?;
-        let _claim = claim.context("another process is working on this batch")?;
+        let mut claim = claim.context("another process is working on this batch")?;
+        // Every plan's tag has this stamp, so a new one also voids what this start never reaches.
+        if fresh {
+            let stamp = format!("{:?}", SystemTime::now());
+            claim.save(stamp.into_bytes()).await.map_err(Error::from_boxed)?;
+        }
+        let stamp = claim.load().await.map_err(Error::from_boxed)?;
 
         // All checkpoints are read first, so that the budget knows what earlier starts spent.
         let (resumes, mut work) = (self.tools.resumes()?, Vec::new());
         for resume in &resumes {
             let run = Run::builder().id(resume).parent(&self.run).build();
-            let mut plan = self.plan(resume);
+            let mut plan = self.plan(resume, stamp.as_deref());
             let earlier = if fresh {
                 Earlier::Unusable
             } else {
@@ -111,11 +118,11 @@ impl<'a> Batch<'a> {
         Ok(Review { verdicts, failures, summary: self.run.finish() })
     }
 
-    fn plan<'p>(&'p self, resume: &'p str) -> Plan<'p, Error> {
+    fn plan<'p>(&'p self, resume: &'p str, stamp: Option<&[u8]>) -> Plan<'p, Error> {
         let (model, tools) = (self.model, self.tools);
         let incidents = move |what: String| self.list(resume, "went on after", &what);
         let inputs =
-            format!("{:?}", (tools.unscreened(resume), tools.posting(), model.to_string()));
+            format!("{:?}", (tools.unscreened(resume), tools.posting(), model.to_string(), stamp));
         Plan::new("review")
             .policy(Steps)
             .store(self.store.clone())
@@ -135,7 +142,7 @@ impl<'a> Batch<'a> {
 
     async fn recall(&self, resume: &str, plan: &mut Plan<'_, Error>, run: &Run) -> Result<Earlier> {
         let outcome = match plan.recall(run).await {
-            // The résumé, the posting or the model is not the same.
+            // The résumé, the posting or the model is not the same, or there was a `--fresh`.
             Err(PlanError::Changed(_)) => return Ok(Earlier::Unusable),
             outcome => {
                 outcome.with_context(|| format!("cannot resume {resume} without --fresh"))?

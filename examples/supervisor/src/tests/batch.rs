@@ -140,6 +140,17 @@ async fn a_second_start_skips_finished_resumes_unless_fresh() {
 }
 
 #[tokio::test]
+async fn a_fresh_start_that_is_stopped_leaves_nothing_of_the_old_review() {
+    let desk = Desk::with("abc");
+    let first = desk.start(&[]).await;
+    let stopped = desk.start(&["--fresh", "--budget", "1.5"]).await;
+    assert_eq!(stopped.verdicts(), [A, "failed", "not reached"]);
+    let raised = desk.start(&[]).await;
+    assert_eq!(raised.verdicts(), [&*format!("{A}, finished earlier"), B, "none"]);
+    assert_eq!(raised.spent("total"), first.spent("total"));
+}
+
+#[tokio::test]
 async fn a_changed_posting_or_a_deleted_report_is_reviewed_again() {
     let desk = Desk::with("b");
     desk.start(&[]).await;
