@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::pin::Pin;
-use std::sync::Arc;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
 use resilient_tools::{AnyPolicyFor, Classifiable, Fault, Kind, LoadedPolicy, Stop};
@@ -15,9 +15,9 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A service under a policy, made by [`ResilientLayer`].
 ///
-/// It is ready when the inner service is, and the first attempt uses that readiness. Each further
-/// attempt drives a clone to readiness, within its own `timeout`. The error is the inner service's
-/// or a [`Stop`], boxed.
+/// It is ready when the inner service is, and a first attempt that starts at once uses that
+/// readiness. Any other attempt drives a clone to readiness, within its own `timeout`. The error is
+/// the inner service's or a [`Stop`], boxed.
 pub struct Resilient<S, Request, Response, P = LoadedPolicy> {
     pub(crate) inner: S,
     pub(crate) layer: ResilientLayer<Request, Response, P>,
@@ -81,16 +81,16 @@ where
 
         // Readiness belongs to the value that was polled, and not to its clones.
         let spare = self.inner.clone();
-        let mut first = Some((std::mem::replace(&mut self.inner, spare.clone()), request));
+        let polled = Arc::new(Mutex::new(Some(std::mem::replace(&mut self.inner, spare.clone()))));
+        let (on_offer, mut first) = (Arc::downgrade(&polled), Some(request));
         let attempts = call.call(move || {
-            let is_ready = first.is_some();
-            let parts = first.take().or_else(|| {
-                let request = repeat(copy.as_ref()?).or_else(|| copy.take())?;
-                Some((spare.clone(), request))
-            });
+            let ready = on_offer.upgrade().and_then(|polled| polled.lock().ok()?.take());
+            let is_ready = ready.is_some();
+            let mut service = ready.unwrap_or_else(|| spare.clone());
+            let request = first.take().or_else(|| repeat(copy.as_ref()?).or_else(|| copy.take()));
             let fault = Arc::clone(&fault);
             async move {
-                let (mut service, request) = parts.ok_or(Failed::NoCopy)?;
+                let request = request.ok_or(Failed::NoCopy)?;
                 if !is_ready {
                     poll_fn(|cx| service.poll_ready(cx)).await.map_err(Failed::error)?;
                 }
@@ -102,7 +102,14 @@ where
             }
         });
         Box::pin(async move {
-            match attempts.await {
+            let (mut attempts, mut polled) = (pin!(attempts), Some(polled));
+            let outcome = poll_fn(|cx| {
+                // A call that must queue gives its readiness back. That may be a permit, which a
+                // retry ahead of it in the queue would wait for in vain.
+                let _for_one_poll = polled.take();
+                attempts.as_mut().poll(cx)
+            });
+            match outcome.await {
                 Ok(response) | Err(Failed::Response(response, _)) => Ok(response),
                 Err(Failed::Error(error)) => Err(error),
                 Err(Failed::NoCopy) => Err("the request could not be copied again".into()),

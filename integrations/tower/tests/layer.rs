@@ -125,6 +125,43 @@ async fn a_service_that_fails_to_get_ready_is_not_called() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_first_attempt_uses_the_readiness_that_was_polled() {
+    let inner = Strict::new(&[]);
+    let mut service = ResilientLayer::http(tool("concurrency = 1")).layer(inner.clone());
+    let call = service.ready().await.unwrap().call(request(Method::GET));
+    inner.shared.broken.store(true, Ordering::SeqCst);
+    assert_eq!(call.await.unwrap().status(), 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn queued_calls_do_not_hold_the_readiness_that_a_retry_needs() {
+    let inner = Strict::new(&[(503, 1), (200, 1), (200, 1), (200, 1)]);
+    let limited = tower::limit::ConcurrencyLimit::new(inner.clone(), 2);
+    let service = ResilientLayer::http(tool("retry = fixed(1ms), concurrency = 1")).layer(limited);
+    let calls = [(); 6].map(|()| tokio::spawn(service.clone().oneshot(request(Method::GET))));
+    for call in calls {
+        let done = tokio::time::timeout(Duration::from_secs(60), call).await.expect("a deadlock");
+        assert_eq!(done.unwrap().unwrap().status(), 200);
+    }
+    assert_eq!(inner.sent().len(), 7);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_buffer_lets_any_service_be_retried() {
+    let inner = Strict::new(&[(0, 0), (200, 0)]);
+    let buffer = tower::buffer::Buffer::new(inner.clone(), 1);
+    let service = ResilientLayer::http(tool("retry = fixed(1s)")).layer(buffer);
+    assert_eq!(service.oneshot(request(Method::GET)).await.unwrap().status(), 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_post_that_timed_out_may_have_taken_effect() {
+    let (tool, inner) = (tool("timeout = 1s"), Strict::new(&[(200, 5)]));
+    let error = send(&tool, &inner, request(Method::POST)).await.unwrap_err();
+    assert!(error.to_string().contains("whether it took effect is unknown"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_hint_is_obeyed_and_the_last_response_comes_back() {
     let (inner, start) = (Strict::new(&[(429, 0), (502, 0)]), Instant::now());
     let tool = tool("retry = fixed(1s), attempts = 2");
