@@ -13,17 +13,18 @@ use super::{Call, state::State};
 use crate::clock::Time;
 use crate::frame::{self, Frame};
 use crate::limits::{Slot, Turns};
-use crate::{Permit, attempt};
+use crate::{Classify, Fault, Kind, Permit, attempt};
 
 pin_project! {
     /// An attempt and, after a delay, a second one. The first success wins and the other attempt
     /// is dropped. If both fail, the later failure stands.
-    pub struct Hedged<'c, 'a, M, F, S> {
+    pub struct Hedged<'c, 'a, M, C, F, S> {
         #[pin]
         first: Option<F>,
         #[pin]
         second: Option<F>,
         make: M,
+        classify: C,
         call: &'c mut Call<'a>,
         first_timer: Timer,
         lane: Option<Lane<'a>>,
@@ -47,15 +48,22 @@ struct Lane<'a> {
 
 impl<'a> Call<'a> {
     /// Runs an async attempt that was admitted, and a second one if it is slow.
-    pub fn hedged<S, F, M: Fn() -> F>(
+    pub fn hedged<S, F, M, C>(
         &mut self,
         delay: Duration,
         make: M,
-    ) -> Hedged<'_, 'a, M, F, S> {
+        classify: C,
+    ) -> Hedged<'_, 'a, M, C, F, S>
+    where
+        M: Fn() -> F,
+        F: Future<Output: ToolResult>,
+        C: Fn(&<F::Output as ToolResult>::Err) -> Fault,
+    {
         Hedged {
             first: Some(make()),
             second: None,
             make,
+            classify,
             call: self,
             first_timer: None,
             lane: None,
@@ -123,19 +131,34 @@ impl Delay {
     }
 }
 
-impl<M: Fn() -> F, F: Future<Output: ToolResult>, S: Stops> Future for Hedged<'_, '_, M, F, S> {
+impl<M, C, F, S: Stops> Future for Hedged<'_, '_, M, C, F, S>
+where
+    M: Fn() -> F,
+    F: Future<Output: ToolResult>,
+    C: Fn(&<F::Output as ToolResult>::Err) -> Fault,
+{
     type Output = Ended<F::Output, S>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        let is_final = |ended: &Self::Output, alone: bool| match ended {
-            Err(Failure::Stopped(stop)) => alone || stop.get().kind() == crate::Kind::Cancelled,
-            ended => alone || ended.is_ok(),
+        let classify = &*this.classify;
+        // A failure that the call outlives never reaches the policy, but its hint still counts.
+        let is_final = |ended: &Self::Output, alone: bool, call: &mut Call<'_>| {
+            let fault = match ended {
+                Err(Failure::Own(error) | Failure::Refused(error)) if !alone => classify(error),
+                Err(Failure::Stopped(stop)) if !alone => stop.get().classify(),
+                _ => return true,
+            };
+            let ends = fault.kind().is_security() || fault.kind() == Kind::Cancelled;
+            if !ends {
+                call.state().attempt_failed(fault);
+            }
+            ends
         };
 
         if let Some(first) = this.first.as_mut().as_pin_mut() {
             match this.call.poll_attempt(first, this.first_timer, cx) {
-                Poll::Ready(ended) if is_final(&ended, this.second.is_none()) => {
+                Poll::Ready(ended) if is_final(&ended, this.second.is_none(), this.call) => {
                     return Poll::Ready(ended);
                 }
                 Poll::Ready(_) => {
@@ -161,7 +184,7 @@ impl<M: Fn() -> F, F: Future<Output: ToolResult>, S: Stops> Future for Hedged<'_
         let wrote = (own.flags | lane.frame.flags) & frame::WROTE;
         own.flags |= wrote;
         lane.frame.flags |= wrote;
-        if matches!(&poll, Poll::Ready(ended) if is_final(ended, this.first.is_none())) {
+        if matches!(&poll, Poll::Ready(ended) if is_final(ended, this.first.is_none(), this.call)) {
             return poll;
         }
         swap(this.call.state_and_frame().1, &mut lane.frame);

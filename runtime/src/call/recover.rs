@@ -68,22 +68,27 @@ impl<'a> State<'a> {
         self.slot = None;
         let was_probe = self.permit.as_ref().is_some_and(Permit::is_probe);
         if origin == Origin::Attempt {
-            let now = self.now();
-            if let Some(permit) = &mut self.permit {
-                permit.attempt_failed(fault, now);
-            }
-            if let Some(hold) = hold_for(fault) {
-                self.holds().for_each(|held| held.extend(now + hold));
-                if let (Some(turns), None) = (&self.turns, &self.models) {
-                    turns.hold_shared(hold);
-                }
-            }
+            self.attempt_failed(fault);
         }
         // A breaker that opened during a wait spends the retry step, and that step's row goes on.
         if let (Origin::Breaker, Some(last)) = (origin, self.last) {
             row = last.row;
         }
         self.recover(Failed { fault, row, origin, was_probe, freed_nothing: false }, frame)
+    }
+
+    /// Tells the breaker of a failed attempt, and holds other callers back if the server asks.
+    pub(super) fn attempt_failed(&mut self, fault: Fault) {
+        let now = self.now();
+        if let Some(permit) = &mut self.permit {
+            permit.attempt_failed(fault, now);
+        }
+        if let Some(hold) = hold_for(fault) {
+            self.holds().for_each(|held| held.extend(now + hold));
+            if let (Some(turns), None) = (&self.turns, &self.models) {
+                turns.hold_shared(hold);
+            }
+        }
     }
 
     pub(super) fn reduced(&mut self, freed: bool, frame: &Frame) -> Next {

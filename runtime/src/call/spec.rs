@@ -80,7 +80,6 @@ impl Spec {
     }
 
     /// Looks a kind up in that table.
-    #[must_use]
     pub fn rows<'a, E>(&'a self) -> impl FnOnce(Option<&E>, Kind) -> Row<'a> {
         |_, kind| {
             let (rows, of_kind) = self.rows;

@@ -193,7 +193,7 @@ impl<T, E: From<Stop>, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
                     }
                     ticket.ran();
                     match self.armed.options.hedge {
-                        Some(delay) => call.hedged(delay, body).await,
+                        Some(delay) => call.hedged(delay, body, self.classify).await,
                         None => call.attempt(body()).await,
                     }
                 };

@@ -151,7 +151,8 @@ impl Wrapper<'_> {
         let attempt = self.cancellable(match self.args.options.hedge {
             Some(delay) => {
                 let delay = delay.tokens(&self.krate);
-                code!(call.hedged(#delay, || #block))
+                let classify = self.classifier();
+                code!(call.hedged(#delay, || #block, #classify))
             }
             None => code!(call.attempt(#block)),
         });

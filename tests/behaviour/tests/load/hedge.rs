@@ -1,10 +1,10 @@
 use std::sync::Mutex;
 
 use resilient_tools::{
-    Breaker, BreakerState, Kind, RetryBudget, attempt, breaker, resilient, retry_budget,
+    Breaker, BreakerState, Fault, Kind, RetryBudget, attempt, breaker, resilient, retry_budget,
 };
 
-use crate::{Service, fail, kind, pause};
+use crate::{Service, fail, kind, ms, pause};
 
 /// How long each attempt takes, and whether it succeeds. It answers with its number.
 async fn play(service: &Service, script: &[(u64, bool)]) -> anyhow::Result<u32> {
@@ -133,4 +133,25 @@ async fn a_hedge_that_the_retry_budget_refuses_uses_no_turn() {
     tool(&service).await.unwrap();
     tool(&service).await.unwrap();
     assert_eq!(service.requests(), [0, 1500]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_earlier_failure_keeps_its_hint_and_a_security_kind_ends_the_race() {
+    #[resilient(hedge = "200ms", breaker = "3/30s")]
+    async fn tool(service: &Service, second: Fault) -> anyhow::Result<()> {
+        if service.reach() == 2 {
+            return fail(second);
+        }
+        pause(if service.requests().len() == 1 { 500 } else { 0 }).await;
+        Ok(())
+    }
+    let (service, hint) =
+        (Service::new(), Fault::new(Kind::RateLimited).with_retry_after(ms(3000)));
+    tool(&service, hint).await.unwrap();
+    tool(&service, hint).await.unwrap();
+    assert_eq!(service.requests(), [0, 200, 3200]);
+
+    let service = Service::new();
+    let ended = kind(tool(&service, Kind::GoalHijacking.into()).await);
+    assert_eq!((ended, service.now()), (Kind::GoalHijacking, 200));
 }
