@@ -19,14 +19,14 @@ const TARGET_MB: f64 = 64.0;
 macro_rules! tool {
     ($name:ident, $answer:expr) => {
         #[resilient(
-                                                            retry = "fixed(1ms)",
-                                                            attempts = 2,
-                                                            breaker = "3/30s",
-                                                            rate_limit = "10/s, burst 2",
-                                                            concurrency = 8,
-                                                            retry_budget = "20%",
-                                                            key = key
-                                                        )]
+                                                                    retry = "fixed(1ms)",
+                                                                    attempts = 2,
+                                                                    breaker = "3/30s",
+                                                                    rate_limit = "10/s, burst 2",
+                                                                    concurrency = 8,
+                                                                    retry_budget = "20%",
+                                                                    key = key
+                                                                )]
         async fn $name(key: u64) -> Answer {
             $answer.map(|()| key)
         }

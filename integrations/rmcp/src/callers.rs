@@ -37,6 +37,11 @@ impl Callers {
     #[must_use]
     pub fn by_header(name: impl Into<String>) -> Callers {
         let name = name.into();
+        if http::HeaderName::try_from(&name).is_err() {
+            tracing::warn!(
+                "{name:?} cannot be a header's name, so each request has a run to itself"
+            );
+        }
         Callers::by(move |request| {
             let Some(http) = request.extensions.get::<http::request::Parts>() else {
                 return Some(String::new());
