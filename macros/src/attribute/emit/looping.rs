@@ -143,8 +143,8 @@ impl Wrapper<'_> {
         };
         // As `checked` does, but without a second block to make the future larger.
         let block = if wrapped && !self.args.has("after") {
-            let rt = &self.rt;
-            code!(#rt::Mapped::new(#block, <#result as #rt::Declared<_, _>>::into_result))
+            let (rt, plain) = (&self.rt, self.undeclared(code!(given)));
+            code!(#rt::Mapped::new(#block, |given| #plain))
         } else {
             block
         };
