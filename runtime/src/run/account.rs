@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::shortage::Refuser;
 use super::{Budget, Cost, Exhausted, Ledger};
 use crate::clock::Time;
 use crate::sync::Lock;
@@ -17,6 +16,13 @@ use crate::sync::Lock;
 pub(crate) struct Account {
     parent: Option<Arc<Account>>,
     books: Lock<Books>,
+}
+
+/// The budget that refused: its run, as levels up, and how often that had replaced its budget.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Refuser {
+    pub(super) up: usize,
+    pub(super) edition: u64,
 }
 
 /// What a reservation holds.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::account::{Draw, Hold, Used};
-use super::shortage::{Lack, Refuser};
+use super::account::{Draw, Hold, Refuser, Used};
+use super::shortage::Lack;
 use super::{Budget, Cost, Ledger, Run};
 use crate::Stop;
 use crate::fleet::backend::Totals;

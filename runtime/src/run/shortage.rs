@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::account::Draw;
+use super::account::{Draw, Refuser};
 use super::{Exhausted, Inner, Run};
 use crate::stop::Cause;
 
@@ -15,13 +15,6 @@ pub(super) enum Lack {
     Reservation,
     /// An answer about a shared budget. The next may come.
     Fleet,
-}
-
-/// The budget that refused: its run, as levels up, and how often that had replaced its budget.
-#[derive(Clone, Copy)]
-pub(super) struct Refuser {
-    pub(super) up: usize,
-    pub(super) edition: u64,
 }
 
 #[derive(Clone, Copy, Default)]
