@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut lines = head.lines();
     let status = lines.next().and_then(|line| line.parse().ok()).unwrap_or(500);
 
-    let of_response = Fault::from_http(status, lines.filter_map(|line| line.split_once(": ")), body);
+    let of_response =
+        Fault::from_http(status, lines.filter_map(|line| line.split_once(": ")), body);
     let of_text = String::from_utf8_lossy(body).into_owned().classify();
     for fault in [of_response, of_text] {
         assert!(fault.retry_after().is_none_or(|hint| !hint.is_zero()));
