@@ -40,8 +40,9 @@ impl Wrapper<'_> {
             })
             .unzip();
         let stops = self.stops();
-        // `before` stands outside the breaker, so with it nothing is admitted ahead of the loop.
-        let admit = before.is_none().then(|| code!(call.admit_healthy();));
+        // `before` and `cancel` come before the breaker, so with them nothing is admitted ahead of
+        // the loop.
+        let admit = (before.is_none() && cancel.is_none()).then(|| code!(call.admit_healthy();));
         let turn = code! {
             let failure: #rt::Failure<_, #stops> = 'turn: {
                 #before

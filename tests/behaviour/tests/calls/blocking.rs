@@ -77,3 +77,15 @@ fn failures_on_many_threads_all_count() {
     });
     assert_eq!(kind(shared(&service, &Barrier::new(1))), Kind::CircuitOpen);
 }
+
+#[test]
+fn a_sync_tool_that_is_already_cancelled_does_not_run() {
+    #[resilient(cancel = std::future::ready(()))]
+    fn tool(ran: &mut bool) -> Result<(), resilient_tools::Stop> {
+        *ran = true;
+        Ok(())
+    }
+    let mut ran = false;
+    let kind = tool(&mut ran).err().map(|stop| stop.kind());
+    assert_eq!((kind, ran), (Some(resilient_tools::Kind::Cancelled), false));
+}
