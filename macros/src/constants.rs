@@ -5,7 +5,7 @@ use std::time::Duration;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 use resilient_tools_policies::{
-    Action, BreakerRule, ConcurrencyRule, Facts, GuardRule, Kind, RateRule, Row, Settings, Step,
+    Action, BreakerRule, ConcurrencyRule, Facts, Kind, RateRule, Row, Settings, Step,
 };
 
 /// A value that can be written as a const expression.
@@ -34,10 +34,14 @@ impl Constant for u32 {
 
 impl Constant for Duration {
     fn tokens(&self, _: &TokenStream) -> TokenStream {
-        let seconds = Literal::u64_unsuffixed(self.as_secs());
-        let nanos = Literal::u32_unsuffixed(self.subsec_nanos());
-        quote!(::core::time::Duration::new(#seconds, #nanos))
+        let nanos = nanos(*self);
+        quote!(::core::time::Duration::from_nanos(#nanos))
     }
+}
+
+/// The language's longest duration fits in a `u64`.
+pub fn nanos(duration: Duration) -> Literal {
+    Literal::u128_unsuffixed(duration.as_nanos())
 }
 
 impl<T: Constant> Constant for Option<T> {
@@ -63,19 +67,21 @@ impl Constant for Kind {
 
 impl Constant for Action {
     fn tokens(&self, krate: &TokenStream) -> TokenStream {
-        let action = match self {
+        match self {
             Action::Backoff(backoff) => {
-                let (base, cap) = (backoff.base().tokens(krate), backoff.cap().tokens(krate));
+                let (base, cap) = (nanos(backoff.base()), nanos(backoff.cap()));
                 let jitter = variant(backoff.jitter());
-                quote!(Backoff(#krate::Backoff::new(#base, #cap, #krate::Jitter::#jitter)))
+                quote!(#krate::__private::backoff(#base, #cap, #krate::Jitter::#jitter))
             }
             Action::Fixed(wait) => {
-                let wait = wait.tokens(krate);
-                quote!(Fixed(#wait))
+                let wait = nanos(*wait);
+                quote!(#krate::__private::fixed(#wait))
             }
-            plain => variant(plain).into_token_stream(),
-        };
-        quote!(#krate::Action::#action)
+            plain => {
+                let plain = variant(plain);
+                quote!(#krate::Action::#plain)
+            }
+        }
     }
 }
 
@@ -97,19 +103,20 @@ impl Constant for Row<'_> {
 impl Constant for Settings {
     fn tokens(&self, krate: &TokenStream) -> TokenStream {
         let Settings { attempts, timeout, deadline, max_retry_after, breaker } = *self;
-        let fields = [
-            attempts.map(|_| field("attempts", &attempts, krate)),
-            timeout.map(|_| field("timeout", &timeout, krate)),
-            deadline.map(|_| field("deadline", &deadline, krate)),
-            max_retry_after.map(|_| field("max_retry_after", &max_retry_after, krate)),
-            breaker.map(|_| field("breaker", &breaker, krate)),
-        ];
-        let given: Vec<_> = fields.iter().flatten().collect();
-        let settings = quote!(#krate::__private::Settings);
-        match given.len() {
-            0 => quote!(#settings::NONE),
-            count if count == fields.len() => quote!(#settings { #(#given),* }),
-            _ => quote!(#settings { #(#given,)* ..#settings::NONE }),
+        let attempts = attempts.iter().map(|attempts| attempts.tokens(krate));
+        let [timeout, deadline, max_retry_after] =
+            [timeout, deadline, max_retry_after].map(|limit| limit.into_iter().map(nanos));
+        let breaker = breaker.iter().map(|BreakerRule { calls, percent, cool_down }| {
+            let (percent, cool_down) = (percent.unwrap_or(0), nanos(*cool_down));
+            quote!(#calls, #percent, #cool_down)
+        });
+        quote! {
+            #krate::__private::Settings::NONE
+                #(.attempts(#attempts))*
+                #(.timeout(#timeout))*
+                #(.deadline(#deadline))*
+                #(.max_retry_after(#max_retry_after))*
+                #(.breaker(#breaker))*
         }
     }
 }
@@ -136,6 +143,5 @@ constant_structs! {
     BreakerRule { calls, percent, cool_down }
     ConcurrencyRule { limit, queue }
     Facts { retries, reduces, switches, fallback, first_wait }
-    GuardRule { repeats, same_result, within }
     RateRule { calls, per, burst }
 }

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod action;
+pub mod compact;
 mod diagnostic;
 mod file;
 mod fit;

@@ -21,14 +21,22 @@ impl Time {
     pub(crate) const LONG_AGO: Time = Time(i64::MIN);
 
     pub(crate) fn now() -> Time {
-        Time(Time::of_tokio().0.saturating_add(ahead()))
+        Time::at(Instant::now())
     }
 
-    pub(crate) fn of_tokio() -> Time {
-        let (origin, now) = (*ORIGIN, Instant::now());
-        match now.checked_duration_since(origin) {
+    /// The inverse of [`Time::instant`].
+    #[inline]
+    pub(crate) fn at(instant: Instant) -> Time {
+        Time(Time::of_tokio(instant).0.saturating_add(ahead()))
+    }
+
+    /// Leaves out how far a test's sandbox is ahead.
+    #[inline]
+    pub(crate) fn of_tokio(instant: Instant) -> Time {
+        let origin = *ORIGIN;
+        match instant.checked_duration_since(origin) {
             Some(after) => Time(nanos(after)),
-            None => Time(-nanos(origin - now)),
+            None => Time(-nanos(origin - instant)),
         }
     }
 

@@ -5,10 +5,13 @@
 //! a `spawn`.
 //!
 //! The frame of a first attempt that nobody has asked anything of fits in one word, a [`Mark`], so a
-//! healthy call swaps just that. Any other frame is kept in a second thread-local.
+//! healthy call swaps just that. Other thread-locals hold the time at which such an attempt's timer
+//! fires, and any other frame.
 
 use std::cell::Cell;
 use std::time::Duration;
+
+use tokio::time::Instant;
 
 use crate::Kind;
 use crate::clock::Time;
@@ -56,6 +59,8 @@ thread_local! {
     static MARK: Cell<Mark> = const { Cell::new(Mark::OUTSIDE) };
     /// The current frame, while the mark is [`Mark::WHOLE`].
     static WHOLE: Cell<Frame> = const { Cell::new(Frame::OUTSIDE) };
+    /// When the attempt's timer fires, while the mark has [`Mark::TIMED`].
+    static CUT_AT: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 impl Mark {
@@ -63,6 +68,8 @@ impl Mark {
     const FIRST_ATTEMPT: u64 = 1 << 8;
     /// Stands for a frame that does not fit.
     pub(crate) const WHOLE: Mark = Mark(1 << 9);
+    const TIMED: u64 = 1 << 10;
+    pub(crate) const NEVER_CURRENT: Mark = Mark(1 << 11);
 
     #[inline(always)]
     pub(crate) fn current() -> Mark {
@@ -73,6 +80,28 @@ impl Mark {
     #[inline(always)]
     pub(crate) fn set(self) {
         MARK.set(self);
+    }
+
+    /// Makes this the current mark, with its timer if that is set, and gives what is now current.
+    #[inline(always)]
+    pub(crate) fn enter(mut self, cut_at: Option<Instant>) -> Mark {
+        if cut_at.is_some() {
+            CUT_AT.set(cut_at);
+            self.0 |= Mark::TIMED;
+        }
+        self.set();
+        self
+    }
+
+    /// Whether the word is all of its frame, so that setting it again brings the frame back.
+    #[inline(always)]
+    pub(crate) fn stands_alone(self) -> bool {
+        self.0 & (Mark::WHOLE.0 | Mark::TIMED) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_first_attempt(self) -> bool {
+        self.0 & Mark::FIRST_ATTEMPT != 0
     }
 
     #[inline(always)]
@@ -86,6 +115,12 @@ impl Mark {
         self.0 & !(Mark::FIRST_ATTEMPT | u64::from(!(IN_RUN | STABLE_KEY))) == 0
     }
 
+    /// Whether it has no key or time limit to keep to.
+    #[inline]
+    pub(crate) fn asks_only_run(self) -> bool {
+        Mark(self.0 & !u64::from(IN_RUN)).asks_nothing()
+    }
+
     /// The flags; none for [`Mark::WHOLE`].
     #[inline(always)]
     pub(crate) fn flags(self) -> u8 {
@@ -96,7 +131,7 @@ impl Mark {
     pub(crate) fn frame(self) -> Frame {
         Frame {
             timeout_ms: (self.0 >> 32) as u32,
-            attempt: (self.0 & Mark::FIRST_ATTEMPT != 0).into(),
+            attempt: self.is_first_attempt().into(),
             flags: self.flags(),
             ..Frame::OUTSIDE
         }
@@ -117,9 +152,17 @@ impl Frame {
     #[inline]
     pub(crate) fn current() -> Frame {
         match Mark::current() {
+            mark if mark.stands_alone() => mark.frame(),
             Mark::WHOLE => WHOLE.get(),
-            mark => mark.frame(),
+            mark => Frame::timed(mark),
         }
+    }
+
+    #[cold]
+    fn timed(mark: Mark) -> Frame {
+        let mut frame = mark.frame();
+        CUT_AT.get().into_iter().for_each(|cut_at| frame.timer_started(cut_at));
+        frame
     }
 
     /// Makes this the current frame.
@@ -152,6 +195,13 @@ impl Frame {
     #[inline]
     pub(crate) fn has(&self, flags: u8) -> bool {
         self.flags & flags != 0
+    }
+
+    /// Starts the timeout's clock, if nobody has, so that it ends when the attempt's timer fires.
+    pub(crate) fn timer_started(&mut self, cut_at: Instant) {
+        if std::mem::take(&mut self.timeout_ms) != 0 {
+            self.limit = self.limit.min(Time::at(cut_at));
+        }
     }
 
     /// When the attempt must be over. This starts the timeout's clock.

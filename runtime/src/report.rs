@@ -10,7 +10,7 @@ use tracing::{Level, Span, field};
 use crate::clock::Time;
 use crate::name::Name;
 use crate::sync::Lock;
-use crate::{Action, BreakerState, Event, Kind, What, event};
+use crate::{Action, BreakerState, Event, Kind, Run, What, event};
 
 const TARGET: &str = "resilient_tools";
 
@@ -26,18 +26,20 @@ pub(crate) struct Reporter {
     pub(crate) span: Span,
     /// The attempts that have started.
     pub(crate) attempts: u32,
-    /// The call's number and start, if there is anyone to observe it.
-    observed: Option<(u64, Time)>,
+    /// The call's number, if a run or an observer is to hear of it.
+    call: Option<u64>,
+    /// Its start, if an observer is.
+    started: Option<Time>,
     ended: bool,
 }
 
 impl Reporter {
-    pub(crate) fn new(tool: Name, in_run: bool, attempts: u32) -> Reporter {
+    pub(crate) fn new(tool: Name, run: Option<&Run>, attempts: u32) -> Reporter {
         static CALLS: AtomicU64 = AtomicU64::new(1);
         let span = tracing::info_span!(target: TARGET, "resilient", tool = &*tool);
-        let observed = (in_run || event::listening())
-            .then(|| (CALLS.fetch_add(1, Ordering::Relaxed), Time::now()));
-        Reporter { tool, span, attempts, observed, ended: false }
+        let observed = run.map_or_else(event::listening, Run::is_observed);
+        let call = (observed || run.is_some()).then(|| CALLS.fetch_add(1, Ordering::Relaxed));
+        Reporter { tool, span, attempts, call, started: observed.then(Time::now), ended: false }
     }
 
     /// Reports that the call goes on.
@@ -53,8 +55,13 @@ impl Reporter {
 
     pub(crate) fn end(&mut self, what: What, kind: Option<Kind>, action: Option<Action>) {
         self.ended = true;
+        // A run keeps records of failures only.
+        if self.started.is_none() && what == What::Succeeded && kind.is_none() && self.attempts == 1
+        {
+            return;
+        }
         let mut event = self.event(what, kind, action);
-        event.elapsed = self.observed.map(|(_, started)| Time::now().since(started));
+        event.elapsed = self.started.map(|started| Time::now().since(started));
         self.send(event);
     }
 
@@ -67,7 +74,7 @@ impl Reporter {
     fn event(&self, what: What, kind: Option<Kind>, action: Option<Action>) -> Event {
         let mut event = Event::new(what);
         event.tool = Some(self.tool.clone());
-        event.call = self.observed.map(|(call, _)| call);
+        event.call = self.call;
         event.attempt = Some(self.attempts);
         event.kind = kind;
         event.action = action;
@@ -76,7 +83,7 @@ impl Reporter {
 
     fn send(&self, event: Event) {
         self.span.in_scope(|| trace(&event));
-        if self.observed.is_some() {
+        if self.call.is_some() {
             event::emit(event);
         }
     }

@@ -88,9 +88,6 @@ impl Table {
     /// A security kind that no row names terminates; `cancelled` and `halted` fail.
     #[must_use]
     pub fn row(&self, kind: Kind) -> Row<'_> {
-        const TERMINATE: &[Step] = &[Step::new(Action::Terminate, 1)];
-        const FAIL: &[Step] = &[Step::new(Action::Fail, 1)];
-
         let written = self.rules.len();
         let matches = |rule: &Rule| rule.selectors.iter().any(|selector| selector.matches(kind));
         match self.rules.iter().position(matches) {
@@ -113,6 +110,10 @@ impl Table {
         patterns.map(|(place, rule)| numbered(place, &rule.steps))
     }
 }
+
+/// The rows for kinds that a table does not match.
+pub(crate) const TERMINATE: &[Step] = &[Step::new(Action::Terminate, 1)];
+pub(crate) const FAIL: &[Step] = &[Step::new(Action::Fail, 1)];
 
 fn numbered(place: usize, steps: &[Step]) -> Row<'_> {
     Row { id: u16::try_from(place).unwrap_or(u16::MAX), steps }

@@ -98,15 +98,11 @@ impl<'a> State<'a> {
     fn claim_step(&self) -> Option<Wait<'a>> {
         let unasked = !self.entered && self.claim.is_none();
         let run = self.run.as_ref().filter(|run| unasked && run.has_shared_budget())?;
-        if !self.is_step(&Frame::current()) || self.check_run(Duration::ZERO).is_err() {
+        if !self.spec.is_step(Frame::current().flags) || self.check_run(Duration::ZERO).is_err() {
             return None;
         }
         let claim = run.clone().claim_step(self.spec.name.clone());
         Some(Box::pin(async { Woke::Claim(claim.await) }))
-    }
-
-    fn is_step(&self, outer: &Frame) -> bool {
-        !outer.has(frame::IN_CALL) && !self.spec.is(Spec::PLAN_STEP)
     }
 
     fn enter(&mut self, frame: &mut Frame) -> Result<(), Stop> {
@@ -123,7 +119,7 @@ impl<'a> State<'a> {
         }
         if let Some(run) = &self.run {
             let claim = self.claim.take().transpose()?;
-            run.admit(&self.spec.name, self.spec.id(), self.is_step(&outer), self.spec.max_calls)?;
+            self.spec.admit_to(run, outer.flags)?;
             claim.into_iter().for_each(Claim::keep);
         }
         self.refusal.take().map_or(Ok(()), Err)

@@ -3,22 +3,19 @@
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use pin_project_lite::pin_project;
-use tokio::time::Sleep;
 
-use super::admit::Wait;
 use super::failure::{Failure, Stops, ToolResult};
-use super::{Call, Full, Spec};
+use super::light::Stopped;
+use super::timer::Timer;
+use super::{Call, Full, Spec, Stage};
 use crate::Stop;
-use crate::clock::Time;
 use crate::stop::Cause;
 
 /// Resolves when an attempt may start, or the call is refused.
 pub struct Ready<'c, 'a, S> {
     call: &'c mut Call<'a>,
-    wait: Option<Wait<'a>>,
     entry_only: bool,
     stops: PhantomData<fn() -> S>,
 }
@@ -26,7 +23,7 @@ pub struct Ready<'c, 'a, S> {
 impl<'c, 'a, S> Ready<'c, 'a, S> {
     #[inline]
     pub(super) fn new(call: &'c mut Call<'a>, entry_only: bool) -> Self {
-        Ready { call, wait: None, entry_only, stops: PhantomData }
+        Ready { call, entry_only, stops: PhantomData }
     }
 }
 
@@ -35,146 +32,140 @@ impl<S: Stops> Future for Ready<'_, '_, S> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S>> {
-        let Ready { call, wait, entry_only, .. } = self.get_mut();
-        let refusal = match call.refuse_at_once().filter(|_| !*entry_only) {
-            None => ready!(call.poll_layers(wait, *entry_only, cx)),
-            refusal => refusal,
-        };
-        Poll::Ready(refusal.and_then(S::accept).map_or(Ok(()), Err))
-    }
-}
-
-/// Cuts an attempt short. It is set when the attempt first has to wait.
-pub(super) type Timer = Option<Pin<Box<Cut>>>;
-
-pin_project! {
-    pub(super) struct Cut {
-        #[pin]
-        sleep: Sleep,
-        at: Time,
+        let Ready { call, entry_only, .. } = self.get_mut();
+        let stopped = ready!(call.poll_layers(*entry_only, cx)).err();
+        let stop = stopped.and_then(|stopped| S::accept(stopped.into_stop(call.spec)));
+        Poll::Ready(stop.map_or(Ok(()), Err))
     }
 }
 
 pin_project! {
     /// One attempt, under its timeout, its call's deadline and its run's cancellation.
-    pub struct Attempt<'c, 'a, F, S> {
+    pub struct Attempt<'c, 'a, T, F, S> {
         #[pin]
         body: F,
+        #[pin]
+        timer: T,
         call: &'c mut Call<'a>,
-        timer: Timer,
         stops: PhantomData<fn() -> S>,
     }
 }
 
-impl<'c, 'a, F, S> Attempt<'c, 'a, F, S> {
+impl<'c, 'a, T, F, S> Attempt<'c, 'a, T, F, S> {
     #[inline]
-    pub(super) fn new(call: &'c mut Call<'a>, body: F) -> Self {
-        Attempt { body, call, timer: None, stops: PhantomData }
+    pub(super) fn new(call: &'c mut Call<'a>, timer: T, body: F) -> Self {
+        Attempt { body, timer, call, stops: PhantomData }
     }
 }
 
 /// How an attempt ends.
 pub(super) type Ended<R, S> = Result<<R as ToolResult>::Ok, Failure<<R as ToolResult>::Err, S>>;
 
-impl<F: Future<Output: ToolResult>, S: Stops> Future for Attempt<'_, '_, F, S> {
+impl<T: Timer, F: Future<Output: ToolResult>, S: Stops> Future for Attempt<'_, '_, T, F, S> {
     type Output = Ended<F::Output, S>;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.call.poll_attempt(this.body, this.timer, cx)
+        this.call.poll_ended(this.body, this.timer, cx)
     }
 }
 
-impl<'a> Call<'a> {
-    #[cold]
-    fn poll_layers(
+impl Call<'_> {
+    /// Passes the layers outside an attempt or, with `entry_only`, those outside `before`.
+    #[inline(never)]
+    pub(super) fn poll_layers(
         &mut self,
-        wait: &mut Option<Wait<'a>>,
         entry_only: bool,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<Stop>> {
-        if !entry_only && self.admit_healthy() {
-            return Poll::Ready(None);
-        }
-        loop {
-            if let Some(pending) = wait {
-                let woke = ready!(pending.as_mut().poll(cx));
-                *wait = None;
-                if let Err(stop) = self.state().woke(woke) {
-                    return Poll::Ready(Some(stop));
-                }
-            }
-            match self.advance(entry_only) {
-                Ok(Some(next)) => *wait = Some(next),
-                done => return Poll::Ready(done.err()),
-            }
+    ) -> Poll<Result<(), Stopped>> {
+        match (!entry_only).then(|| self.refuse_at_once()).flatten() {
+            Some(stopped) => Poll::Ready(Err(stopped)),
+            None => self.poll_admission(entry_only, cx),
         }
     }
 
+    #[inline(never)]
+    fn poll_admission(
+        &mut self,
+        entry_only: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Stopped>> {
+        if !entry_only && self.stage == Stage::New {
+            self.admit_healthy();
+            if self.is_admitted() {
+                return Poll::Ready(Ok(()));
+            }
+        }
+        ready!(self.full().poll_layers(entry_only, cx)).map_err(Stopped::Other)?;
+        if !entry_only {
+            self.stage = Stage::Admitted;
+        }
+        Poll::Ready(Ok(()))
+    }
+
     #[inline(always)]
-    pub(super) fn poll_attempt<F: Future<Output: ToolResult>, S: Stops>(
+    pub(super) fn poll_attempt<F: Future>(
         &mut self,
         body: Pin<&mut F>,
-        timer: &mut Timer,
+        timer: Pin<&mut impl Timer>,
         cx: &mut Context<'_>,
-    ) -> Poll<Ended<F::Output, S>> {
+    ) -> Poll<Result<F::Output, Stopped>> {
         #[cfg(feature = "testing")]
-        let held_up = match self.poll_injected(cx).map(|stop| stop.and_then(S::accept)) {
-            Poll::Ready(Some(stop)) => return Poll::Ready(Err(Failure::Stopped(stop))),
+        let held_up = match self.poll_injected(cx) {
+            Poll::Ready(Some(stop)) => return Poll::Ready(Err(Stopped::Other(Box::new(stop)))),
             poll => poll.is_pending(),
         };
         #[cfg(not(feature = "testing"))]
         let held_up = false;
-        let cut_at = timer.as_ref().map(|cut| cut.at);
-        if !held_up && let Poll::Ready(result) = self.within(cut_at, || body.poll(cx)) {
-            return Poll::Ready(result.into_result().map_err(Failure::Own));
+        if !held_up && let Poll::Ready(result) = self.within(timer.deadline(), || body.poll(cx)) {
+            return Poll::Ready(Ok(result));
         }
-        if self.full.is_none() && self.spec.timeout_ms == 0 {
+        if self.is_alone() && self.spec.timeout_ms == 0 {
             return Poll::Pending;
         }
-        match self.poll_cut(timer, cx).and_then(S::accept) {
-            Some(stop) => Poll::Ready(Err(Failure::Stopped(stop))),
+        match self.poll_cut(timer, cx) {
+            Some(stop) => Poll::Ready(Err(Stopped::Other(stop))),
             None => Poll::Pending,
         }
     }
 
-    /// Whether the attempt is to be cut short. The limit of an outer call is left to that call,
-    /// which can then tell its own timeout from a failure in here.
-    fn poll_cut(&mut self, timer: &mut Timer, cx: &mut Context<'_>) -> Option<Stop> {
-        let mut cut_at = Time::NEVER;
-        if let Some(Full { state, .. }) = self.full.as_deref_mut() {
-            cut_at = state.deadline.unwrap_or(cut_at);
-            if let Some(run) = state.run.as_ref().filter(|_| !self.spec.is(Spec::UNSTOPPABLE)) {
-                let cancelled =
-                    state.cancelled.get_or_insert_with(|| Box::pin(run.interrupted(false)));
-                if cancelled.as_mut().poll(cx).is_ready() {
-                    state.cancelled = None;
-                    return Some(state.stop(Cause::Cancelled));
-                }
+    /// [`Call::poll_attempt`], in the terms of the loop.
+    #[inline(always)]
+    pub(super) fn poll_ended<F: Future<Output: ToolResult>, S: Stops>(
+        &mut self,
+        body: Pin<&mut F>,
+        timer: Pin<&mut impl Timer>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Ended<F::Output, S>> {
+        match ready!(self.poll_attempt(body, timer, cx)) {
+            Ok(result) => Poll::Ready(result.into_result().map_err(Failure::Own)),
+            Err(stopped) => match S::accept(stopped.into_stop(self.spec)) {
+                Some(stop) => Poll::Ready(Err(Failure::Stopped(stop))),
+                None => Poll::Pending,
+            },
+        }
+    }
+}
+
+impl Full<'_> {
+    #[inline(never)]
+    fn poll_layers(
+        &mut self,
+        entry_only: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Box<Stop>>> {
+        loop {
+            if let Some(wait) = &mut self.wait {
+                let woke = ready!(wait.as_mut().poll(cx));
+                self.wait = None;
+                self.state.woke(woke)?;
+            }
+            self.wait = self.state.advance(&mut self.frame, entry_only)?;
+            if self.wait.is_none() {
+                return Poll::Ready(Ok(()));
             }
         }
-        if timer.is_none() {
-            if self.spec.timeout_ms != 0 {
-                let timeout = Duration::from_millis(self.spec.timeout_ms.into());
-                cut_at = cut_at.min(Time::now() + timeout);
-            }
-            if cut_at == Time::NEVER {
-                return None;
-            }
-            let sleep = tokio::time::sleep_until(cut_at.instant());
-            *timer = Some(Box::pin(Cut { sleep, at: cut_at }));
-        }
-        // A body that always uses up the task's turn must not keep its own timer from firing.
-        let mut timer = tokio::task::coop::unconstrained(timer.as_mut()?.as_mut().project().sleep);
-        if Pin::new(&mut timer).poll(cx).is_pending() {
-            return None;
-        }
-        // The attempt failed by this call's limit, whatever the calls inside it last did.
-        let (state, frame) = self.state_and_frame();
-        frame.spent = None;
-        let write = frame.has(crate::frame::WROTE) || state.spec.is(Spec::WRITE);
-        Some(state.stop(Cause::TimedOut { write }))
     }
 }
 

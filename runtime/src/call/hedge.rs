@@ -8,7 +8,8 @@ use std::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::failure::{Failure, Stops, ToolResult};
-use super::futures::{Ended, Timer};
+use super::futures::Ended;
+use super::timer::BoxedTimer;
 use super::{Call, state::State};
 use crate::clock::Time;
 use crate::frame::{self, Frame};
@@ -26,7 +27,7 @@ pin_project! {
         make: M,
         classify: C,
         call: &'c mut Call<'a>,
-        first_timer: Timer,
+        first_timer: BoxedTimer,
         lane: Option<Lane<'a>>,
         delay: Delay,
         stops: std::marker::PhantomData<fn() -> S>,
@@ -42,7 +43,7 @@ enum Delay {
 /// What the second attempt has of its own.
 struct Lane<'a> {
     frame: Frame,
-    timer: Timer,
+    timer: BoxedTimer,
     _slot: Option<Slot<'a>>,
 }
 
@@ -157,7 +158,7 @@ where
         };
 
         if let Some(first) = this.first.as_mut().as_pin_mut() {
-            match this.call.poll_attempt(first, this.first_timer, cx) {
+            match this.call.poll_ended(first, Pin::new(this.first_timer), cx) {
                 Poll::Ready(ended) if is_final(&ended, this.second.is_none(), this.call) => {
                     return Poll::Ready(ended);
                 }
@@ -178,7 +179,7 @@ where
             return Poll::Pending;
         };
         swap(this.call.state_and_frame().1, &mut lane.frame);
-        let poll = this.call.poll_attempt(second, &mut lane.timer, cx);
+        let poll = this.call.poll_ended(second, Pin::new(&mut lane.timer), cx);
         // What either attempt wrote counts for both.
         let (_, own) = this.call.state_and_frame();
         let wrote = (own.flags | lane.frame.flags) & frame::WROTE;

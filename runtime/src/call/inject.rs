@@ -38,7 +38,7 @@ impl Call<'_> {
     /// Resolves when the body may run, or to the failure that takes its place.
     #[inline]
     pub(super) fn poll_injected(&mut self, cx: &mut Context<'_>) -> Poll<Option<Stop>> {
-        let Some(Full { state, frame }) = self.full.as_deref_mut() else {
+        let Some(Full { state, frame, .. }) = self.full.as_deref_mut() else {
             return Poll::Ready(None);
         };
         let own = |injected: &Injected| injected.attempt == frame.attempt;

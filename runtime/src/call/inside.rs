@@ -1,60 +1,48 @@
 //! Running a body with its call's frame as the current one.
 
-use super::Call;
-use crate::clock::Time;
+use tokio::time::Instant;
+
+use super::{Call, Stage};
 use crate::frame::{self, Frame, Mark};
 
 /// Takes the frame back when the body returns, waits or panics.
 struct Inside<'c, 'a> {
     call: &'c mut Call<'a>,
-    /// The mark of the frame outside, or [`Mark::WHOLE`] if that frame is in `saved`.
     outer: Mark,
-    saved: &'c mut Option<Saved>,
-}
-
-/// The frames on both sides of a body, when a mark was not enough.
-struct Saved {
-    outer: Frame,
-    entered: Frame,
+    /// If this is still the mark afterwards, there is nothing to keep.
+    entered: Mark,
 }
 
 impl Call<'_> {
     /// Runs `body` in the attempt, and keeps what it changed in the frame. `cut_at` is when the
     /// attempt's timer fires, if it has been set.
     #[inline(always)]
-    pub(super) fn within<T>(&mut self, cut_at: Option<Time>, body: impl FnOnce() -> T) -> T {
-        let (mut outer, mut saved) = (Mark::current(), None);
-        if self.full.is_none() && cut_at.is_none() && outer != Mark::WHOLE {
-            self.mark.set();
-        } else {
-            saved = Some(self.enter_whole(cut_at));
-            outer = Mark::WHOLE;
-        }
-        let _inside = Inside { call: self, outer, saved: &mut saved };
+    pub(super) fn within<T>(&mut self, cut_at: Option<Instant>, body: impl FnOnce() -> T) -> T {
+        let outer = Mark::current();
+        let entered = match self.stage {
+            Stage::Light { mark, .. } if outer.stands_alone() => mark.enter(cut_at),
+            _ => self.enter_whole(cut_at),
+        };
+        let _inside = Inside { call: self, outer, entered };
         body()
     }
 
     #[inline(never)]
-    fn enter_whole(&self, cut_at: Option<Time>) -> Saved {
-        let mut entered = self.frame();
+    fn enter_whole(&mut self, cut_at: Option<Instant>) -> Mark {
+        let full = self.full();
         if let Some(cut_at) = cut_at {
-            (entered.limit, entered.timeout_ms) = (entered.limit.min(cut_at), 0);
+            full.frame.timer_started(cut_at);
         }
-        if let Some(full) = &*self.full {
-            full.state.report.span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
-        }
-        let outer = Frame::current();
-        entered.set();
-        Saved { outer, entered }
+        full.state.report.span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
+        full.outer = Frame::current();
+        full.frame.set();
+        Mark::NEVER_CURRENT
     }
 
     #[inline(never)]
-    fn leave_whole(&mut self, outer: Mark, saved: Option<&Saved>) {
+    fn leave_whole(&mut self, outer: Mark) {
         let left = Frame::current();
-        let (mut outer, entered) = match saved {
-            Some(saved) => (saved.outer, saved.entered),
-            None => (outer.frame(), self.mark.frame()),
-        };
+        let mut outer = self.full.as_ref().map_or_else(|| outer.frame(), |full| full.outer);
         if left.wrote_once_only() && outer.attempt > 0 {
             outer.flags |= frame::WROTE;
         }
@@ -62,20 +50,17 @@ impl Call<'_> {
         if let Some(full) = &*self.full {
             full.state.report.span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
         }
-        // With a state, a success tells the outer call that its last inner one spent nothing.
-        if left != entered || outer.spent.is_some() {
-            *self.state_and_frame().1 = left;
-        }
+        self.full().frame = left;
     }
 }
 
 impl Drop for Inside<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.outer != Mark::WHOLE && Mark::current() == self.call.mark {
+        if Mark::current() == self.entered {
             self.outer.set();
         } else {
-            self.call.leave_whole(self.outer, self.saved.as_ref());
+            self.call.leave_whole(self.outer);
         }
     }
 }

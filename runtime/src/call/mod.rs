@@ -16,8 +16,8 @@
 //! ```
 //!
 //! A [`Call`] is small, and its inlined methods serve a healthy call by themselves. Anything more
-//! (a failure, a run, a deadline, a limit, a subscriber) gives it a boxed [`State`], whose methods
-//! are not generic and hold every rule.
+//! (a failure, a wait in a run, a deadline, a limit, a listener) gives it a boxed [`State`], whose
+//! methods are not generic and hold every rule.
 
 mod admit;
 pub(crate) mod argument;
@@ -28,17 +28,19 @@ pub(crate) mod hook;
 #[cfg(feature = "testing")]
 mod inject;
 mod inside;
+mod light;
 #[cfg(feature = "plan")]
 mod plan;
 mod recover;
 mod spec;
 mod state;
+pub(crate) mod timer;
+pub(crate) mod turn;
 
 use std::mem::ManuallyDrop;
 
-use resilient_tools_policies::{GuardRule, Row};
+use resilient_tools_policies::Row;
 use serde::Serialize;
-use tracing::Level;
 
 use self::admit::Wait;
 use self::failure::{Failure, Stops, ToolResult};
@@ -46,17 +48,15 @@ use self::futures::{Attempt, Ready};
 use self::recover::{Next, Origin};
 pub use self::spec::Spec;
 use self::state::State;
-use crate::breaker::{Admission, refusal};
+use crate::breaker::Admission;
 use crate::chain::Models;
-use crate::clock::Time;
 use crate::frame::{self, Frame, Mark, Place};
 use crate::guard::{Loop, Ticket};
 use crate::keyed::Key;
-use crate::report::{Advice, Reporter, advise, is_traced};
+use crate::report::{Advice, Reporter, advise};
 use crate::stop::Cause;
 use crate::{
     Action, Breaker, Classify, Concurrency, Fault, Kind, RateLimit, RetryBudget, Run, Stop, What,
-    event, guard, wait,
 };
 
 /// One call of a tool, from before its first attempt to its end.
@@ -65,17 +65,31 @@ pub struct Call<'a> {
     breaker: Option<&'a Breaker>,
     /// Dropped by hand, so that a call without one ends in a single inlined test.
     full: ManuallyDrop<Option<Box<Full<'a>>>>,
-    /// The frame of the first attempt, until there is a state.
-    mark: Mark,
-    /// The breaker's epoch when it let the first attempt through, until there is a state.
-    epoch: u32,
-    next: Next,
+    stage: Stage,
+}
+
+/// Where a call stands in its loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    New,
+    /// The first attempt was let in, at this epoch of the breaker, and there is no state.
+    Light {
+        epoch: u32,
+        mark: Mark,
+    },
+    /// An attempt was let in, and there is a state.
+    Admitted,
+    Failed(Next),
 }
 
 struct Full<'a> {
+    /// What the call waits for. It is dropped first, to leave any queue before the call ends.
+    wait: Option<Wait<'a>>,
     state: State<'a>,
     /// That of the latest attempt.
     frame: Frame,
+    /// The frame around the call, while its body runs.
+    outer: Frame,
 }
 
 impl<'a> Call<'a> {
@@ -83,14 +97,7 @@ impl<'a> Call<'a> {
     #[inline]
     #[must_use]
     pub fn new(spec: &'a Spec, breaker: Option<&'a Breaker>) -> Call<'a> {
-        Call {
-            spec,
-            breaker,
-            full: ManuallyDrop::new(None),
-            mark: Mark::OUTSIDE,
-            epoch: 0,
-            next: Next::End,
-        }
+        Call { spec, breaker, full: ManuallyDrop::new(None), stage: Stage::New }
     }
 
     /// Gives the call the state of one host or tenant.
@@ -129,10 +136,9 @@ impl<'a> Call<'a> {
 
     /// Shows the call to the loop guard. A refusal comes out of [`Call::ready`], after the run's.
     #[inline]
-    pub fn guard(&mut self, rule: &GuardRule, identity: Option<u64>) -> Ticket {
-        if Frame::current().has(frame::GUARDED) {
-            return Ticket::default();
-        }
+    pub fn guard(&mut self, identity: Option<u64>) -> Ticket {
+        let rule = self.spec.guard.as_ref().filter(|_| !Frame::current().has(frame::GUARDED));
+        let Some(rule) = rule else { return Ticket::default() };
         match identity.map(|identity| Ticket::take(self.spec, rule, identity)) {
             Some(Ok(ticket)) => return ticket,
             Some(Err(Loop { repeats, period })) => {
@@ -162,22 +168,10 @@ impl<'a> Call<'a> {
         Ready::new(self, false)
     }
 
-    /// [`Call::ready`] for a sync tool.
-    #[inline(never)]
-    pub fn ready_blocking<S: Stops>(&mut self) -> Result<(), S> {
-        if self.admit_healthy() {
-            return Ok(());
-        }
-        match self.refuse_at_once() {
-            Some(stop) => S::accept(stop).map_or(Ok(()), Err),
-            None => wait::block_on(self.ready()),
-        }
-    }
-
     /// Runs an async attempt that was admitted.
     #[inline]
-    pub fn attempt<S, F>(&mut self, body: F) -> Attempt<'_, 'a, F, S> {
-        Attempt::new(self, body)
+    pub fn attempt<S, T, F>(&mut self, timer: T, body: F) -> Attempt<'_, 'a, T, F, S> {
+        Attempt::new(self, timer, body)
     }
 
     /// Runs a sync attempt that was admitted.
@@ -197,17 +191,6 @@ impl<'a> Call<'a> {
     #[must_use]
     pub fn place(&self) -> Place {
         Place(place_flags(self.spec, Frame::current().flags))
-    }
-
-    /// Ends the call with an `Ok`.
-    #[inline(always)]
-    pub fn succeeded(&mut self) {
-        if self.full.is_some()
-            || self.spec.is(Spec::WRITE)
-            || self.breaker.is_some_and(|breaker| breaker.plain().is_unsettled())
-        {
-            self.record_success();
-        }
     }
 
     /// Decides what follows a failure. It takes the failure and gives it back because a future
@@ -237,132 +220,85 @@ impl<'a> Call<'a> {
     /// Whether the arguments are to be shrunk now. If so, [`Call::reduced`] must follow.
     #[must_use]
     pub fn reducing(&self) -> bool {
-        self.next == Next::Reduce
+        self.stage == Stage::Failed(Next::Reduce)
     }
 
     /// Says whether shrinking freed anything.
     pub fn reduced(&mut self, freed: bool) {
         let (state, frame) = self.state_and_frame();
-        self.next = state.reduced(freed, frame);
+        self.stage = Stage::Failed(state.reduced(freed, frame));
     }
 
-    /// Whether the attempt at hand was let in by [`Call::admit_healthy`].
+    /// Whether an attempt has been let in, so that [`Call::ready`] is to be skipped.
     #[inline(always)]
     #[must_use]
     pub fn is_admitted(&self) -> bool {
-        self.mark != Mark::OUTSIDE && self.full.is_none()
+        matches!(self.stage, Stage::Light { .. } | Stage::Admitted)
     }
 
     /// Whether there is to be another attempt.
     #[inline]
     #[must_use]
     pub fn again(&self) -> bool {
-        self.next == Next::Again
+        self.stage == Stage::Failed(Next::Again)
     }
 
     /// If the fallback is to answer, what is left of the call. It borrows nothing, so that the
     /// fallback can have the receiver and the arguments.
     pub fn fallback(&mut self) -> Option<Fallback> {
         let place = self.place();
-        let state = &mut self.full.as_mut().filter(|_| self.next == Next::Fallback)?.state;
+        let is_due = self.stage == Stage::Failed(Next::Fallback);
+        let state = &mut self.full.as_mut().filter(|_| is_due)?.state;
         let kind = state.last_kind()?;
         Some(Fallback { place, kind, report: state.report.take() })
     }
 
-    /// Admits the first attempt if that takes nothing but a look at the breaker, in which case
-    /// [`Call::ready`] is to be skipped. Ahead of the loop, the compiler knows the spec here.
-    #[inline(always)]
-    pub fn admit_healthy(&mut self) -> bool {
-        let (spec, outer) = (self.spec, Mark::current());
-        if !self.is_plain(outer, Level::INFO) {
-            return false;
-        }
-        if let Some(breaker) = self.breaker {
-            let Some(epoch) = breaker.plain().clear_epoch() else { return false };
-            self.epoch = epoch;
-        }
-        self.mark = Mark::first_attempt(attempt_flags(spec, outer.flags()), spec.timeout_ms);
-        if spec.is(Spec::WRITE) && !spec.is(Spec::IDEMPOTENT) && outer != Mark::OUTSIDE {
-            Frame::update(|outer| outer.flags |= frame::WROTE);
-        }
-        true
-    }
-
-    /// An open breaker's refusal, if making it needs no state.
-    #[inline]
-    fn refuse_at_once(&self) -> Option<Stop> {
-        let health = self.breaker.filter(|_| self.is_plain(Mark::current(), Level::WARN))?.plain();
-        let now = health.clear_epoch().is_none().then(Time::now)?;
-        let until = health.refusal(now)?;
-        Some(refusal(self.spec.name.clone(), Cause::CircuitOpen, until, now))
-    }
-
-    /// Whether the call has no state, and nothing around it calls for one.
-    #[inline(always)]
-    fn is_plain(&self, outer: Mark, traced_at: Level) -> bool {
-        #[cfg(feature = "testing")]
-        if crate::testing::hooks::is_faulty() {
-            return false;
-        }
-        self.full.is_none()
-            && self.spec.settings.deadline.is_none()
-            && outer.asks_nothing()
-            && !event::listening()
-            && !is_traced(traced_at)
-    }
-
-    /// Takes the call as far through its layers as it can go without waiting.
-    #[cold]
-    fn advance(&mut self, entry_only: bool) -> Result<Option<Wait<'a>>, Stop> {
-        let (state, frame) = self.state_and_frame();
-        state.advance(frame, entry_only)
-    }
-
-    #[inline(never)]
-    fn record_success(&mut self) {
-        tell_outer_call(None, false);
-        if self.spec.is(Spec::WRITE) && !self.frame().has(frame::GUARDED) {
-            guard::progress();
-        }
-        if let Some(full) = &mut *self.full {
-            full.state.succeeded();
-        } else if let Some(breaker) = self.breaker {
-            let admission = Admission { epoch: self.epoch, lease: None };
-            crate::Permit::new(breaker.circuit(None), self.spec.name.clone(), Some(admission))
-                .succeeded();
-        }
-    }
-
     #[inline]
     fn decide(&mut self, fault: Fault, row: Row<'a>, origin: Origin) {
-        // Refusals come by the thousand in an outage. One that nobody hears of and that the table
-        // only returns needs no state, and the call around it has nothing to be told.
-        let only_fails = || row.steps.iter().all(|step| matches!(step.action(), Action::Fail));
-        if origin == Origin::Breaker && self.full.is_none() && only_fails() {
+        if origin == Origin::Breaker && self.ends_unheard(row) {
             return;
         }
-        let (state, frame) = self.state_and_frame();
-        self.next = state.failed(fault, row, origin, frame);
+        let Full { wait, state, frame, .. } = self.full();
+        *wait = None;
+        self.stage = Stage::Failed(state.failed(fault, row, origin, frame));
     }
 
     #[inline]
     fn frame(&self) -> Frame {
-        self.full.as_ref().map_or_else(|| self.mark.frame(), |full| full.frame)
+        match self.stage {
+            Stage::Light { mark, .. } => mark.frame(),
+            _ => self.full.as_ref().map_or(Frame::OUTSIDE, |full| full.frame),
+        }
     }
 
     fn state(&mut self) -> &mut State<'a> {
         self.state_and_frame().0
     }
 
-    #[cold]
     fn state_and_frame(&mut self) -> (&mut State<'a>, &mut Frame) {
-        let full = self.full.get_or_insert_with(|| {
-            let frame = self.mark.frame();
-            let admitted =
-                (frame.attempt > 0).then_some(Admission { epoch: self.epoch, lease: None });
-            Box::new(Full { state: State::new(self.spec, self.breaker, admitted), frame })
-        });
+        let full = self.full();
         (&mut full.state, &mut full.frame)
+    }
+
+    #[inline]
+    fn full(&mut self) -> &mut Full<'a> {
+        let Call { spec, breaker, full, stage } = self;
+        full.get_or_insert_with(|| Full::new(spec, *breaker, stage))
+    }
+}
+
+impl<'a> Full<'a> {
+    /// Takes over from a light attempt, if there is one.
+    #[cold]
+    #[inline(never)]
+    fn new(spec: &'a Spec, breaker: Option<&'a Breaker>, stage: &mut Stage) -> Box<Full<'a>> {
+        let (mut admitted, mut frame) = (None, Frame::OUTSIDE);
+        if let Stage::Light { epoch, mark } = *stage {
+            (admitted, frame) = (Some(Admission { epoch, lease: None }), mark.frame());
+            *stage = Stage::Admitted;
+        }
+        let state = State::new(spec, breaker, admitted);
+        Box::new(Full { wait: None, state, frame, outer: Frame::OUTSIDE })
     }
 }
 
@@ -428,7 +364,7 @@ fn place_flags(spec: &Spec, outer: u8) -> u8 {
     let flag = |set: bool, flag: u8| if set { flag } else { 0 };
     outer & frame::PLACE
         | flag(!spec.is(Spec::PLAN_STEP), frame::IN_CALL)
-        | flag(spec.is(Spec::GUARDED), frame::GUARDED)
+        | flag(spec.guard.is_some(), frame::GUARDED)
 }
 
 /// The flags that an attempt starts with.

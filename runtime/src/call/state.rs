@@ -24,7 +24,7 @@ pub(super) struct State<'a> {
 
     /// Whether the run has admitted the call.
     pub(super) entered: bool,
-    /// What shared budgets said to the call's step, until the run admits it.
+    /// What shared budgets said to the call's step, or the run's refusal, until the call enters.
     pub(super) claim: Option<Result<Claim, Stop>>,
     /// The loop guard's refusal, which waits for the run's checks.
     pub(super) refusal: Option<Stop>,
@@ -83,7 +83,7 @@ impl<'a> State<'a> {
             .filter(|_| admitted.is_some())
             .map(|breaker| Permit::new(breaker.circuit(None), spec.name.clone(), admitted));
         State {
-            report: Reporter::new(spec.name.clone(), run.is_some(), admitted.is_some().into()),
+            report: Reporter::new(spec.name.clone(), run.as_ref(), admitted.is_some().into()),
             spec,
             run,
             key: None,

@@ -9,6 +9,7 @@ use super::rules::must_wait_for_budget;
 use super::session::Session;
 use super::{Handoff, Place, Plan, PlanError, Recovery, StepState};
 use crate::call::failure::Failure as Fell;
+use crate::call::timer::BoxedTimer;
 use crate::call::{Call, Spec};
 use crate::frame::{self, Frame};
 use crate::keyed::Key;
@@ -25,7 +26,7 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
 
         let name = Name::from(place.written.name.clone());
         let id = Key::of(&(&*plan, &*name)).0 as u64;
-        let spec = Spec::named(name.clone(), Some(id), rules.settings, Spec::PLAN_STEP, None);
+        let spec = Spec::named(name.clone(), Some(id), rules.settings).with(Spec::PLAN_STEP);
         let (revision, step) = match &mut place.replacement {
             Some((revision, step)) => (*revision, step),
             None => (0, &mut place.written),
@@ -42,7 +43,7 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
                     progress.iterations += 1;
                     progress.set(index, StepState::Running);
                     let (body, outputs) = (&mut step.body, progress.outputs.clone());
-                    match call.attempt(async move { body(outputs).await }).await {
+                    match call.attempt(BoxedTimer::None, async move { body(outputs).await }).await {
                         Ok(output) => {
                             call.succeeded();
                             return progress.complete(index, output).map(|()| None);

@@ -171,6 +171,11 @@ impl Run {
         &self.0.history
     }
 
+    /// Whether anything hears of its calls that succeed.
+    pub(crate) fn is_observed(&self) -> bool {
+        self.0.is_observed()
+    }
+
     pub(crate) fn emit(&self, event: Event) {
         self.0.emit(event);
     }

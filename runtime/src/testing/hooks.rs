@@ -26,7 +26,10 @@ pub(crate) fn clock_ahead() -> i64 {
 /// Moves the sandbox's clock on to `time`, if it is not there yet.
 pub(crate) fn skip_to(time: Time) {
     if let Some(world) = World::current().filter(|_| time != Time::NEVER) {
-        world.ahead.fetch_max(time.0.saturating_sub(Time::of_tokio().0), Ordering::Relaxed);
+        world.ahead.fetch_max(
+            time.0.saturating_sub(Time::of_tokio(tokio::time::Instant::now()).0),
+            Ordering::Relaxed,
+        );
     }
 }
 

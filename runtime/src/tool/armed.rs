@@ -87,12 +87,13 @@ impl<P: AnyPolicy> Armed<P> {
             (Spec::WRITE, tool.write || once),
             (Spec::IDEMPOTENT, tool.idempotent && !once),
             (Spec::RETRY_NESTED, tool.retry_nested),
-            (Spec::GUARDED, options.loop_guard.is_some()),
             (Spec::FALLBACK, facts.fallback),
             (Spec::RETRIES, facts.retries),
         ];
         let traits = traits.into_iter().filter(|(_, has)| *has).map(|(bit, _)| bit).sum();
-        Spec::named(tool.name.clone(), Some(tool.id), options.settings, traits, options.max_calls)
+        let mut spec = Spec::named(tool.name.clone(), Some(tool.id), options.settings).with(traits);
+        (spec.max_calls, spec.guard) = (options.max_calls, options.loop_guard);
+        spec
     }
 
     pub(super) fn row<E>(&self, error: Option<&E>, kind: Kind) -> Row<'_>

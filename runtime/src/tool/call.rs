@@ -10,11 +10,13 @@ use super::armed::Armed;
 use super::check::{self, Shape};
 use super::{AnyPolicyFor, LoadedPolicy};
 use crate::call::failure::{Failure, FromStop};
+use crate::call::timer::BoxedTimer;
 use crate::call::{Call, Spec};
 use crate::guard::{Comparable, Identity, Ticket};
 use crate::keyed::Key;
 use crate::stop::Cause;
 use crate::sync::Lock;
+use crate::wait::block_on;
 use crate::{Fault, Stop};
 
 /// A call that is being set up, from [`Tool::prepare`](crate::Tool::prepare). It has the policy
@@ -85,7 +87,7 @@ impl<T, E, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
     }
 
     fn start<'a>(&'a self, spec: &'a Spec) -> (Call<'a>, Ticket) {
-        let Armed { breaker, rate, concurrency, retries, options, .. } = &*self.armed;
+        let Armed { breaker, rate, concurrency, retries, .. } = &*self.armed;
         let mut call = Call::new(spec, breaker.as_deref());
         if let Some(key) = self.key {
             call.key(key);
@@ -93,11 +95,9 @@ impl<T, E, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
         if rate.is_some() || concurrency.is_some() || retries.is_some() {
             call.limit(rate.as_deref(), concurrency.as_deref(), retries.as_deref());
         }
-        let ticket = options.loop_guard.map(|rule| {
-            let keyed = |identity| self.key.map_or(identity, |key| identity ^ key.0 as u64);
-            call.guard(&rule, self.arguments.flatten().map(keyed))
-        });
-        (call, ticket.unwrap_or_default())
+        let keyed = |identity| self.key.map_or(identity, |key| identity ^ key.0 as u64);
+        let ticket = call.guard(self.arguments.flatten().map(keyed));
+        (call, ticket)
     }
 
     fn compares(&self) -> bool {
@@ -194,7 +194,7 @@ impl<T, E: From<Stop>, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
                     ticket.ran();
                     match self.armed.options.hedge {
                         Some(delay) => call.hedged(delay, body, self.classify).await,
-                        None => call.attempt(body()).await,
+                        None => call.attempt(BoxedTimer::None, body()).await,
                     }
                 };
                 if let Some(result) = self.settle(&spec, (&mut call, &mut ticket), turn) {
@@ -225,7 +225,7 @@ impl<T, E: From<Stop>, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
         let spec = self.spec(true, fallback.is_some())?;
         let (mut call, mut ticket) = self.start(&spec);
         let result = loop {
-            let turn = call.ready_blocking().map_err(Failure::Stopped).and_then(|()| {
+            let turn = block_on(call.ready()).map_err(Failure::Stopped).and_then(|()| {
                 ticket.ran();
                 call.attempt_blocking(&mut attempt)
             });

@@ -52,10 +52,10 @@ pub fn all() -> Vec<Row> {
         ),
         row("blocking", "retry + breaker, sync", &[Faster(4.0)], |_| blocking()),
         row("timeout-ready", "with `timeout`, ready at once", &[Faster(7.0)], |_| {
-            timeout(tools::timeout_ready, ready)
+            timeout(Healthy, tools::timeout_ready, ready)
         }),
         row("timeout-pending", "with `timeout`, one `Pending`", &[Faster(1.25)], |_| {
-            timeout(tools::timeout_pending, pending_once)
+            timeout(Healthy, tools::timeout_pending, pending_once)
         }),
         row(
             "threads",
@@ -76,6 +76,9 @@ pub fn all() -> Vec<Row> {
         }),
         row("in-run", "retry + breaker, in a `Run`", &[], |_| {
             retry_and_breaker(InRun, tools::retry)
+        }),
+        row("waits-in-run", "with `timeout`, one `Pending`, in a `Run`", &[], |_| {
+            timeout(InRun, tools::timeout_pending, pending_once)
         }),
         row("headline", "retry + breaker + loop guard", &[], |_| headline(Healthy)),
         row("headline-run", "retry + breaker + loop guard, in a `Run`", &[], |_| headline(InRun)),
@@ -123,11 +126,11 @@ fn blocking() -> Vec<Contender> {
     ]
 }
 
-fn timeout(ours: impl Body, body: impl Body + Copy) -> Vec<Contender> {
+fn timeout(setting: Setting, ours: impl Body, body: impl Body + Copy) -> Vec<Contender> {
     let timed = || with_timeout(TIMEOUT, body);
     let seatbelt = seatbelt::with_timeout(SETTINGS, &Clock::new_tokio(), TIMEOUT, body);
     vec![
-        Contender::new("ours", Ours, Healthy, Direct(ours)),
+        Contender::new("ours", Ours, setting, Direct(ours)),
         Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(SETTINGS, timed())),
         Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(SETTINGS, timed())),
         Contender::new("seatbelt", Peer, Healthy, seatbelt),

@@ -11,15 +11,67 @@ use syn::spanned::Spanned;
 use super::{Wrapper, code};
 use crate::constants::Constant;
 
+/// Options that need the turn of a loop in its separate steps. Those of a load limit are among them
+/// so that calls in its queue hold no second copy of their arguments.
+const STEPWISE: &[&str] = &[
+    "before",
+    "models",
+    "hedge",
+    "cancel",
+    "reduce_context",
+    "fallback",
+    "on_stop",
+    "unstoppable",
+    "rate_limit",
+    "concurrency",
+];
+
 impl Wrapper<'_> {
     /// The statements of the whole call.
     pub fn call(&self) -> TokenStream {
-        let Wrapper { args, krate, rt, .. } = self;
+        let Wrapper { args, function, .. } = self;
         let (keep, new_call) = (self.keep_arguments(), self.new_call());
-        let guard = args.options.loop_guard.map(|rule| {
-            let rule = rule.tokens(krate);
-            code!(let mut ticket = call.guard(&#rule, identity);)
-        });
+        let guard = args.has("loop_guard").then(|| code!(let mut ticket = call.guard(identity);));
+        let start = code!(#new_call #guard);
+        let stepwise = args.has_any(STEPWISE) || self.compares_results();
+        let call = match function.is_async() && args.repeats() && !stepwise {
+            true => self.in_turns(start),
+            false => self.in_steps(start),
+        };
+        code!(#keep #call)
+    }
+
+    /// The short form, which costs rustc half as much.
+    fn in_turns(&self, start: TokenStream) -> TokenStream {
+        let (timer, block) = (self.timer(), self.async_attempt());
+        let ticket = if self.args.has("loop_guard") { code!(&mut ticket) } else { code!(()) };
+        let span = self.function.error_span();
+        let settle = if self.args.has_any(&["classify", "policy"]) {
+            let (classify, rows) = (self.classifier(), self.rows());
+            let settle = self.support(span, quote!(settle_by));
+            code!(at span => #settle(&mut call, outcome, #classify, #rows))
+        } else {
+            let settle = self.support(span, quote!(settle));
+            code!(at span => #settle(&mut call, outcome))
+        };
+        let result = match self.function.names_result() {
+            true => code!(result),
+            false => self.result(code!(result)),
+        };
+        code! {
+            #start
+            call.admit_healthy();
+            loop {
+                let outcome = call.turn(#timer, #ticket, #block).await;
+                if let ::core::option::Option::Some(result) = #settle {
+                    return #result;
+                }
+            }
+        }
+    }
+
+    fn in_steps(&self, start: TokenStream) -> TokenStream {
+        let Wrapper { args, rt, .. } = self;
         let cancel = args.expr("cancel").map(|cancel| {
             let (span, cancel) = (cancel.span(), self.inside(cancel));
             code!(at span => let mut cancel = ::core::pin::pin!(::core::future::IntoFuture::into_future(#cancel));)
@@ -29,8 +81,8 @@ impl Wrapper<'_> {
         let (model, attempt, reduce) = (self.take_model(), self.attempt(), self.reduce());
         let (classify, rows) = (self.classifier(), self.rows());
         let succeeded = self.result(code!(::core::result::Result::Ok(value)));
-        let compares = args.options.loop_guard.is_some_and(|rule| rule.same_result);
-        let (returned, failed) = compares
+        let (returned, failed) = self
+            .compares_results()
             .then(|| {
                 let span = self.function.result_span();
                 (
@@ -73,21 +125,21 @@ impl Wrapper<'_> {
         };
         let give_up = self.give_up();
         code! {
-            #keep
-            let #pattern = { #new_call #guard #cancel #admit #turns };
+            let #pattern = { #start #cancel #admit #turns };
             #give_up
         }
+    }
+
+    fn compares_results(&self) -> bool {
+        self.args.options.loop_guard.is_some_and(|rule| rule.same_result)
     }
 
     /// A statement that passes layers, by `call.enter()` or `call.ready()`, or ends the turn.
     pub fn pass(&self, layers: TokenStream) -> TokenStream {
         let (rt, future) = (&self.rt, self.cancellable(code!(call.#layers())));
-        let passed = if self.function.is_async() {
-            code!(#future.await)
-        } else if layers.to_string() == "ready" && !self.args.has("cancel") {
-            code!(call.ready_blocking())
-        } else {
-            code!(#rt::block_on(#future))
+        let passed = match self.function.is_async() {
+            true => code!(#future.await),
+            false => code!(#rt::block_on(#future)),
         };
         // No `::path` may follow a label: an attribute below this one that is built on syn 2 would
         // take `'turn :` for the start of a labelled block.
@@ -118,46 +170,65 @@ impl Wrapper<'_> {
 
     /// An expression that runs one attempt.
     fn attempt(&self) -> TokenStream {
-        let (outside, inside) = self.attempt_arguments();
-        let (result, body) = (&self.function.result, &self.function.body);
-        let (tokens, braces) = (&body.attempt, body.braces);
-        let body = code!(at braces => { #tokens });
-        let wrapped = self.args.has("after") || !self.function.names_result();
-
         if !self.function.is_async() {
-            let rt = &self.rt;
-            let closure = match wrapped {
-                true => {
-                    let body = self.checked(code!(#rt::call_once(|| -> #result #body)));
-                    code!(at braces => || { #inside #body })
-                }
-                false => code!(at braces => || -> #result { #inside #body }),
-            };
-            return code!(({ #outside call.attempt_blocking(#closure) }));
+            return self.sync_attempt();
         }
-        let pinned = self.pin_result();
-        let block = if self.args.has("after") {
-            let body = self.checked(code!(at braces => async { #pinned #body }.await));
-            code!(at braces => { #outside async { #inside #body } })
-        } else {
-            code!(at braces => { #outside async { #pinned #inside #body } })
-        };
-        // As `checked` does, but without a second block to make the future larger.
-        let block = if wrapped && !self.args.has("after") {
-            let (rt, plain) = (&self.rt, self.undeclared(code!(given)));
-            code!(#rt::Mapped::new(#block, |given| #plain))
-        } else {
-            block
-        };
+        let block = self.async_attempt();
         let attempt = self.cancellable(match self.args.options.hedge {
             Some(delay) => {
-                let delay = delay.tokens(&self.krate);
-                let classify = self.classifier();
+                let (delay, classify) = (delay.tokens(&self.krate), self.classifier());
                 code!(call.hedged(#delay, || #block, #classify))
             }
-            None => code!(call.attempt(#block)),
+            None => {
+                let timer = self.timer();
+                code!(call.attempt(#timer, #block))
+            }
         });
         code!(#attempt.await)
+    }
+
+    fn sync_attempt(&self) -> TokenStream {
+        let (outside, inside) = self.attempt_arguments();
+        let (rt, result, body) = (&self.rt, &self.function.result, self.body());
+        let braces = self.function.body.braces;
+        let closure = if self.args.has("after") || !self.function.names_result() {
+            let body = self.checked(code!(#rt::call_once(|| -> #result #body)));
+            code!(at braces => || { #inside #body })
+        } else {
+            code!(at braces => || -> #result { #inside #body })
+        };
+        code!(({ #outside call.attempt_blocking(#closure) }))
+    }
+
+    /// An expression for the future of one attempt.
+    fn async_attempt(&self) -> TokenStream {
+        let (outside, inside) = self.attempt_arguments();
+        let (pinned, body, braces) = (self.pin_result(), self.body(), self.function.body.braces);
+        if self.args.has("after") {
+            let body = self.checked(code!(at braces => async { #pinned #body }.await));
+            return code!(at braces => { #outside async { #inside #body } });
+        }
+        let block = code!(at braces => { #outside async { #pinned #inside #body } });
+        if self.function.names_result() {
+            return block;
+        }
+        // As `checked` does, but without a second block to make the future larger.
+        let (rt, plain) = (&self.rt, self.undeclared(code!(given)));
+        code!(#rt::Mapped::new(#block, |given| #plain))
+    }
+
+    fn body(&self) -> TokenStream {
+        let (tokens, braces) = (&self.function.body.attempt, self.function.body.braces);
+        code!(at braces => { #tokens })
+    }
+
+    /// An attempt's timer, which has not been started.
+    fn timer(&self) -> TokenStream {
+        let rt = &self.rt;
+        match self.args.has_any(&["timeout", "deadline", "policy"]) {
+            true => code!(#rt::Timed::<{ __RESILIENT_SPEC.is_timed() }>::timer()),
+            false => code!(()),
+        }
     }
 
     /// What the body gave, as a plain `Result` that has been through `after`. If the return type

@@ -3,14 +3,15 @@
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
-use resilient_tools_policies::{Kind, Table};
+use resilient_tools_policies::compact::Sugar;
+use resilient_tools_policies::{GuardRule, Options};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::{Wrapper, code};
 use crate::attribute::args::Policy;
 use crate::attribute::check;
-use crate::constants::Constant;
+use crate::constants::{Constant, nanos};
 use crate::shared::{self, Shared};
 use crate::table::row_match;
 
@@ -20,10 +21,8 @@ const TRAITS: &[(&str, &str)] = &[
     ("idempotent", "IDEMPOTENT"),
     ("retry_nested", "RETRY_NESTED"),
     ("unstoppable", "UNSTOPPABLE"),
-    ("loop_guard", "GUARDED"),
     ("fallback", "FALLBACK"),
     ("reduce_context", "REDUCES"),
-    ("retry", "RETRIES"),
 ];
 
 impl Wrapper<'_> {
@@ -54,11 +53,15 @@ impl Wrapper<'_> {
             None => None,
         };
         traits.extend(retries.map(|retries| quote!(if #retries { #rt::Spec::RETRIES } else { 0 })));
-        let traits = if traits.is_empty() { quote!(0) } else { quote!(#(#traits)|*) };
-        let max_calls = options.max_calls.tokens(krate);
-        let rows = args.policy.is_none().then(|| row_list(&options.table(), krate));
+        let max_calls = options.max_calls.iter();
+        let guard = options.loop_guard.map(|GuardRule { repeats, same_result, within }| {
+            let within = nanos(within);
+            quote!(.guard(#repeats, #same_result, #within))
+        });
+        let table = args.policy.is_none().then(|| sugar(options, krate));
         items.extend(quote! {
-            static __RESILIENT_SPEC: #rt::Spec = #rt::Spec::new(#name, #settings, #traits, #max_calls) #rows;
+            static __RESILIENT_SPEC: #rt::Spec =
+                #rt::Spec::new(#name, #settings) #(.with(#traits))* #(.max_calls(#max_calls))* #guard #table;
         });
 
         if self.has_own_breaker() || args.has("models") {
@@ -161,22 +164,11 @@ impl Wrapper<'_> {
 
 /// Gives a spec the table that `retry` and `fallback` stand for. Nearly every tool has one, and as
 /// data it compiles much faster than a `match` in each of them.
-fn row_list(table: &Table, krate: &TokenStream) -> TokenStream {
-    let mut rows = Vec::new();
-    let mut position = |kind: &Kind| {
-        let row = table.row(*kind);
-        if !rows.contains(&row) {
-            rows.push(row);
-        }
-        rows.iter().take_while(|other| **other != row).count() as u8
-    };
-    let row_of_kind =
-        Literal::byte_string(&Kind::ALL.iter().map(&mut position).collect::<Vec<_>>());
-    let rows = rows.iter().map(|row| {
-        let steps = row.steps.iter().map(|step| step.tokens(krate));
-        quote!(&[#(#steps),*])
-    });
-    quote!(.with_rows(&[#(#rows),*], #row_of_kind))
+fn sugar(options: &Options, krate: &TokenStream) -> TokenStream {
+    let (retry, places) = Sugar::parts(options);
+    let (action, times) = (retry.action().tokens(krate), retry.times());
+    let places = Literal::byte_string(&places);
+    quote!(.table(#action, #times, #places))
 }
 
 fn static_name(state: &Shared) -> Ident {

@@ -11,4 +11,5 @@ mod histories;
 mod nesting;
 mod probes;
 mod retry;
+mod short_cuts;
 mod time_limits;
