@@ -180,6 +180,12 @@ impl fmt::Display for Stop {
                 "`{tool}` was not called because its service asked callers to wait. \
                  Use another tool, or try again {when}."
             ),
+            // Only a rate limit knows when there will be room.
+            Cause::AtCapacity if self.retry_after.is_some() => write!(
+                f,
+                "`{tool}` was not called because its rate limit allows no call soon enough. \
+                 Use another tool, or try again {when}."
+            ),
             Cause::AtCapacity => write!(
                 f,
                 "`{tool}` was not called because too many calls are waiting for it. \

@@ -168,3 +168,17 @@ async fn a_queued_call_leaves_when_a_hint_is_too_long_to_wait_for() {
     assert_eq!((last.kind(), last.retry_after()), (Kind::RateLimited, Some(ms(199_100))));
     assert_eq!(service.now(), 1000);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lone_caller_whose_turn_is_too_late_is_told_of_the_rate() {
+    #[resilient(rate_limit = "1/10s", deadline = "1s")]
+    async fn tool() -> Result<(), String> {
+        Ok(())
+    }
+    tool().await.unwrap();
+    assert_eq!(
+        tool().await.unwrap_err(),
+        "`tool` was not called because its rate limit allows no call soon enough. \
+         Use another tool, or try again in 10s."
+    );
+}
