@@ -116,9 +116,9 @@ impl Options {
         let mut blame = |name, message: String, help: &str| {
             findings.push((name, Diagnostic::new(0..0, message).with_help(help)));
         };
+        let whose = |own: bool| if own { "" } else { "the policy's " };
         let named = |name: &str, own: Option<Duration>, value: Duration| {
-            let whose = if own.is_some() { "" } else { "the policy's " };
-            format!("{whose}`{name}` ({})", Time(value))
+            format!("{}`{name}` ({})", whose(own.is_some()), Time(value))
         };
         let timeout = settings.timeout.map(|limit| (limit, named("timeout", own.timeout, limit)));
         let deadline =
@@ -145,13 +145,30 @@ impl Options {
             );
         }
         if let Some(hedge) = self.hedge
-            && let Some((_, limit)) =
-                [timeout, deadline].into_iter().flatten().find(|(limit, _)| hedge >= *limit)
+            && !settings.hedge_fits(hedge)
         {
+            let nearest = [timeout, deadline].into_iter().flatten().min();
+            match nearest.filter(|_| settings.attempts != Some(1)) {
+                Some((_, limit)) => blame(
+                    "hedge",
+                    format!("`hedge` ({}) is not below {limit}", Time(hedge)),
+                    "the second attempt would never start; hedge sooner",
+                ),
+                None => blame(
+                    "hedge",
+                    format!(
+                        "`hedge` needs a second attempt, but {}`attempts` is 1",
+                        whose(own.attempts.is_some())
+                    ),
+                    "a hedge counts towards `attempts`; allow at least 2, or remove `hedge`",
+                ),
+            }
+        }
+        if self.hedge.is_some() && self.concurrency.is_some_and(|rule| rule.limit == 1) {
             blame(
                 "hedge",
-                format!("`hedge` ({}) is not below {limit}", Time(hedge)),
-                "the second attempt would never start; hedge sooner",
+                "`hedge` needs a second place, but `concurrency` is 1".to_owned(),
+                "each attempt holds a place; allow at least 2, or remove `hedge`",
             );
         }
         findings

@@ -96,6 +96,17 @@ impl Settings {
         }
     }
 
+    /// False if a second attempt could never start after `delay`.
+    #[must_use]
+    pub const fn hedge_fits(&self, delay: Duration) -> bool {
+        const fn below(delay: Duration, limit: Option<Duration>) -> bool {
+            !matches!(limit, Some(limit) if limit.as_nanos() <= delay.as_nanos())
+        }
+        !matches!(self.attempts, Some(1))
+            && below(delay, self.timeout)
+            && below(delay, self.deadline)
+    }
+
     /// The longest server hint worth waiting for: a minute unless set.
     #[must_use]
     pub const fn longest_hint(&self) -> Duration {

@@ -10,6 +10,7 @@ use syn::{ReturnType, Type};
 use super::args::{Args, Policy, literal_text};
 use super::function::{Function, declared_output};
 use super::{Mistakes, mistake};
+use crate::constants::Constant;
 
 /// The options that can end a call with a `Stop`.
 const STOPPERS: &[&str] = &[
@@ -353,6 +354,12 @@ pub fn assertions(
         let cause = "with the policy's settings, `timeout` is above `deadline`";
         let fix = "set a shorter `timeout` or a longer `deadline` on the tool";
         assert(span, quote!(!#merged.timeout_fits()), cause, fix).to_tokens(&mut tokens);
+    }
+    if let Some((span, delay)) = args.span("hedge").zip(args.options.hedge) {
+        let cause = "with the policy's settings, `hedge` could never start a second attempt";
+        let fix = "it needs `attempts` above 1, and a delay below `timeout` and `deadline`";
+        let delay = delay.tokens(&krate);
+        assert(span, quote!(!#merged.hedge_fits(#delay)), cause, fix).to_tokens(&mut tokens);
     }
     tokens
 }

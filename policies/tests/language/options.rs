@@ -193,6 +193,20 @@ fn contradictions_blame_an_option_of_the_attribute() {
         blamed(&[("hedge", "2s")], Some("timeout = 2s, _ => fail")),
         ["hedge: `hedge` (2s) is not below the policy's `timeout` (2s)"]
     );
+    assert_eq!(
+        blamed(&[("hedge", "1s"), ("timeout", "5s"), ("attempts", "1")], None),
+        ["hedge: `hedge` needs a second attempt, but `attempts` is 1"]
+    );
+    assert_eq!(
+        blamed(&[("hedge", "1s")], Some("attempts = 1, _ => fail")),
+        ["hedge: `hedge` needs a second attempt, but the policy's `attempts` is 1"]
+    );
+    assert_eq!(
+        blamed(&[("hedge", "1s"), ("concurrency", "1, queue 5")], None),
+        ["hedge: `hedge` needs a second place, but `concurrency` is 1"]
+    );
+    let roomy = [("hedge", "1s"), ("attempts", "2"), ("concurrency", "2"), ("deadline", "2s")];
+    assert!(blamed(&roomy, Some("attempts = 1, _ => fail")).is_empty());
     assert!(blamed(&[("timeout", "5s"), ("deadline", "5s")], None).is_empty());
     assert!(
         blamed(&[("retry", "fixed(9s)"), ("deadline", "5s"), ("attempts", "1")], None).is_empty()

@@ -164,7 +164,7 @@ fn the_tools_own_options_win() {
 #[test]
 fn a_policy_that_does_not_suit_the_tool_is_refused() {
     let plain = || Tool::builder("pay");
-    let cases: [(ToolBuilder, &str, &str); 13] = [
+    let cases: [(ToolBuilder, &str, &str); 15] = [
         (plain().write(), "Http", "would run a `write` again"),
         (plain().write(), "hedge = 1s", "would run a `write` again"),
         (plain(), "loop_guard = 3", "`with_arguments()`"),
@@ -177,6 +177,8 @@ fn a_policy_that_does_not_suit_the_tool_is_refused() {
         (plain().options("hedge = 9s"), "timeout = 1s, _ => fail", "is not below"),
         (plain().options("retry = fixed(1s)"), "Http", "cannot both be given"),
         (plain().options("attempts = 2"), "timeout = 1s", "`attempts` has no effect"),
+        (plain().options("hedge = 1s"), "attempts = 1, _ => fail", "needs a second attempt"),
+        (plain().options("concurrency = 1"), "hedge = 1s", "needs a second place"),
         (plain().options("hegde = 1s"), "Http", "did you mean `hedge`?"),
     ];
     for (builder, text, words) in cases {

@@ -1,7 +1,8 @@
 use std::sync::Mutex;
 
 use resilient_tools::{
-    Breaker, BreakerState, Fault, Kind, RetryBudget, attempt, breaker, resilient, retry_budget,
+    Breaker, BreakerState, Concurrency, Fault, Kind, RetryBudget, attempt, breaker, concurrency,
+    resilient, retry_budget,
 };
 
 use crate::{Service, fail, kind, ms, pause};
@@ -96,7 +97,8 @@ async fn without_attempts_a_retried_tool_still_runs_five_times_at_most() {
 
 #[tokio::test(start_paused = true)]
 async fn a_hedge_never_queues_and_a_probe_has_none() {
-    #[resilient(hedge = "200ms", concurrency = 1)]
+    static ONE: Concurrency = concurrency!(1);
+    #[resilient(hedge = "200ms", concurrency = ONE)]
     async fn crowded(service: &Service) -> anyhow::Result<u32> {
         play(service, &[(900, true)]).await
     }
