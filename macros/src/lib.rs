@@ -17,6 +17,8 @@ mod table;
 /// | `#[retry_after]` | field | The server's hint, a `Duration` or an `Option<Duration>`. |
 /// | `#[classify(crate = path)]` | type | Where `resilient_tools` is, if it was renamed. |
 ///
+/// A variant that holds a `Stop` does not take the enum's default kind: mark it `transparent`.
+///
 /// An `Error` with no generic parameters also keeps its kind inside `anyhow`, `eyre` and boxed
 /// errors.
 #[proc_macro_derive(Classify, attributes(kind, retry_after, classify))]

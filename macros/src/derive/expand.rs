@@ -1,17 +1,17 @@
 //! Emits the implementation, and makes the type known inside dynamic errors.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Generics, Ident, Path, parse_quote};
+use syn::{DeriveInput, Generics, Ident, Path, Type, parse_quote};
 
-use super::parse::{Answer, Case, Place};
+use super::parse::{Answer, Case, Place, mentions};
 
 pub(super) fn implementation(input: &DeriveInput, runtime: &Path, cases: &[Case]) -> TokenStream {
     let mut generics = input.generics.clone();
     for case in cases {
         if let Answer::Transparent(Place { ty, .. }) = &case.answer
-            && mentions_parameter(ty.to_token_stream(), &input.generics)
+            && needs_bound(ty, input)
         {
             generics.make_where_clause().predicates.push(parse_quote!(#ty: #runtime::Classify));
         }
@@ -19,7 +19,7 @@ pub(super) fn implementation(input: &DeriveInput, runtime: &Path, cases: &[Case]
     let arms = cases.iter().map(|case| arm(case, runtime));
     let mut tokens = classify_impl(input, &generics, runtime, &quote!(match *self { #(#arms)* }));
     if input.generics.params.is_empty() {
-        tokens.extend(registration(&input.ident, runtime));
+        tokens.extend(registration(&own_name(input), runtime));
     }
     tokens
 }
@@ -35,7 +35,7 @@ fn classify_impl(
     runtime: &Path,
     body: &TokenStream,
 ) -> TokenStream {
-    let name = &input.ident;
+    let name = own_name(input);
     let (parameters, arguments, bounds) = generics.split_for_impl();
     quote! {
         #[automatically_derived]
@@ -83,10 +83,16 @@ fn registration(name: &Ident, runtime: &Path) -> TokenStream {
     }
 }
 
-fn mentions_parameter(tokens: TokenStream, generics: &Generics) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(name) => generics.type_params().any(|parameter| parameter.ident == name),
-        TokenTree::Group(group) => mentions_parameter(group.stream(), generics),
-        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
-    })
+/// The type's name as the derive's own token, whose uses are not reported if it is deprecated.
+fn own_name(input: &DeriveInput) -> Ident {
+    let mut name = input.ident.clone();
+    name.set_span(name.span().resolved_at(Span::call_site()));
+    name
+}
+
+/// A field that holds the type itself gets no bound, which could only be met by assuming it.
+fn needs_bound(ty: &Type, input: &DeriveInput) -> bool {
+    let is_parameter = |word: &Ident| input.generics.type_params().any(|it| it.ident == *word);
+    let is_itself = |word: &Ident| *word == input.ident || word == "Self";
+    mentions(ty, &is_parameter) && !mentions(ty, &is_itself)
 }

@@ -1,5 +1,7 @@
 //! Reads and checks `#[kind]`, `#[retry_after]` and `#[classify]`.
 
+use proc_macro2::TokenTree;
+use quote::ToTokens;
 use resilient_tools_policies::{Kind, nearest};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
@@ -73,6 +75,9 @@ pub(super) fn cases(input: &DeriveInput) -> Result<Vec<Case<'_>>> {
         let parsed = declared(&variant.attrs).and_then(|own| {
             refuse(&variant.attrs, "retry_after", "the field that holds the wait")?;
             refuse(&variant.attrs, "classify", "the enum")?;
+            if own.is_none() && !matches!(default, Some(Declared::Transparent)) {
+                refuse_stop(name, &variant.fields)?;
+            }
             let place = "to it, or to the enum as a default";
             let declared = own.or(default).ok_or_else(|| no_kind(name, place))?;
             case(name, Some(name), declared, &variant.fields)
@@ -115,8 +120,10 @@ fn case<'a>(
     let answer = match declared {
         Declared::Kind(kind) => Answer::Kind(kind),
         Declared::Transparent => {
-            let alone = others.len() == 1;
-            let inner = others.into_iter().find(|(field, _)| alone || is_source(field));
+            let only = (others.len() == 1).then_some(0);
+            let marked = others.iter().position(|(field, _)| is_marked_source(field));
+            let named = others.iter().position(|(field, _)| is_named_source(field));
+            let inner = only.or(marked).or(named).map(|at| others.swap_remove(at));
             let message = format!(
                 "`transparent` needs a field of `{name}` to ask: its only one, or one named \
                  `source`; otherwise give `{name}` a kind"
@@ -127,10 +134,33 @@ fn case<'a>(
     Ok(Case { variant, answer, retry_after })
 }
 
-/// Whether `thiserror` would take this field as the source.
-fn is_source(field: &Field) -> bool {
-    let marks = |attr: &Attribute| attr.path().is_ident("source") || attr.path().is_ident("from");
-    field.attrs.iter().any(marks) || field.ident.as_ref().is_some_and(|name| name == "source")
+/// As in `thiserror`, a mark outranks the name.
+fn is_marked_source(field: &Field) -> bool {
+    field.attrs.iter().any(|attr| attr.path().is_ident("source") || attr.path().is_ident("from"))
+}
+
+fn is_named_source(field: &Field) -> bool {
+    field.ident.as_ref().is_some_and(|name| name == "source")
+}
+
+/// Under the enum's default, a refusal would pass for a failure of the service, and be retried.
+fn refuse_stop(name: &Ident, fields: &Fields) -> Result<()> {
+    if !fields.iter().any(|field| mentions(&field.ty, &|word| word == "Stop")) {
+        return Ok(());
+    }
+    let message = format!(
+        "`{name}` holds a `Stop`; add `#[kind(transparent)]` to it, so that a refusal keeps its kind"
+    );
+    Err(Error::new_spanned(name, message))
+}
+
+/// Whether a type is written with a word that `is_wanted`.
+pub(super) fn mentions(ty: &impl ToTokens, is_wanted: &impl Fn(&Ident) -> bool) -> bool {
+    ty.to_token_stream().into_iter().any(|token| match token {
+        TokenTree::Ident(word) => is_wanted(&word),
+        TokenTree::Group(group) => mentions(&group.stream(), is_wanted),
+        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+    })
 }
 
 fn declared(attrs: &[Attribute]) -> Result<Option<Declared>> {

@@ -1,5 +1,6 @@
 //! Classifying a dynamic error along its source chain.
 
+use std::cell::Cell;
 use std::error::Error;
 use std::{io, iter};
 
@@ -8,6 +9,25 @@ use crate::{Fault, Kind};
 
 /// A `source` can lead back to itself, so a walk ends after this many links.
 const MAX_LINKS: usize = 128;
+
+/// A known type may classify the rest of its chain by a walk of its own. If that finds nothing, each
+/// walk around it asks the same links again, which doubles the work for each such type. So no more
+/// inner walks start once this many have found nothing.
+const MAX_FRUITLESS: u32 = 16;
+
+thread_local! {
+    /// The inner walks that have found nothing, while an outermost one lasts.
+    static FRUITLESS: Cell<Option<u32>> = const { Cell::new(None) };
+}
+
+/// Ends the count, also in a panic.
+struct Outermost;
+
+impl Drop for Outermost {
+    fn drop(&mut self) {
+        FRUITLESS.set(None);
+    }
+}
 
 type Link<'a> = &'a (dyn Error + 'static);
 
@@ -18,7 +38,20 @@ inventory::collect!(Known);
 
 /// The first known type with an answer wins. If there is none, the messages decide.
 pub(super) fn classify(error: Link<'_>) -> Fault {
-    links(error).find_map(by_type).unwrap_or_else(|| text::classify_messages(links(error)))
+    let _outermost = match FRUITLESS.get() {
+        Some(MAX_FRUITLESS..) => return Kind::Unknown.into(),
+        Some(_) => None,
+        None => {
+            FRUITLESS.set(Some(0));
+            Some(Outermost)
+        }
+    };
+    let by_text = || text::classify_messages(links(error));
+    let fault = links(error).find_map(by_type).unwrap_or_else(by_text);
+    if fault.kind() == Kind::Unknown {
+        FRUITLESS.set(FRUITLESS.get().map(|walks| walks + 1));
+    }
+    fault
 }
 
 /// The same for an error that may borrow, which only its sources and its message can speak for.

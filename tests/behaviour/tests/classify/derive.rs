@@ -1,9 +1,10 @@
 //! `#[derive(Classify)]`, under the strictest lints that a user's crate may have.
 
 #![forbid(unsafe_code, unused_imports)]
-#![deny(unused, unused_qualifications, clippy::pedantic, clippy::nursery)]
+#![deny(deprecated, unused, unused_qualifications, clippy::pedantic, clippy::nursery)]
 
 use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use resilient_tools::{Classifiable, Classify, Fault, Kind, Stop, register_classify};
@@ -46,6 +47,43 @@ fn transparent_asks_the_only_field_or_the_source() {
     assert_eq!(read.classify().kind(), Kind::NotFound);
     let other = SearchError::Other(anyhow::anyhow!("connection refused"));
     assert_eq!(other.classify().kind(), Kind::Network);
+}
+
+#[test]
+fn a_marked_source_outranks_a_field_of_that_name() {
+    #[derive(Debug, thiserror::Error, Classify)]
+    #[error("cannot copy {source}")]
+    #[kind(transparent)]
+    struct Copying {
+        source: String,
+        #[source]
+        cause: io::Error,
+    }
+    let error = Copying { source: "a.txt".into(), cause: io::ErrorKind::TimedOut.into() };
+    assert_eq!(error.classify().kind(), Kind::Timeout);
+}
+
+#[test]
+fn wrappers_around_an_unknown_error_are_not_asked_exponentially_often() {
+    #[derive(Debug, thiserror::Error, Classify)]
+    #[error("{0}")]
+    #[kind(transparent)]
+    struct Within(&'static str, #[source] anyhow::Error);
+
+    #[derive(Debug, thiserror::Error)]
+    #[error("odd")]
+    struct Root;
+    static ASKED: AtomicU32 = AtomicU32::new(0);
+    register_classify!(Root, |_| {
+        assert!(ASKED.fetch_add(1, Ordering::Relaxed) < 1_000);
+        Kind::Unknown.into()
+    });
+
+    let bury = |root| (0..40).fold(root, |error, _| anyhow::Error::new(Within("step", error)));
+    assert_eq!(bury(Root.into()).fault().kind(), Kind::Unknown);
+    assert_eq!(bury(Fault::new(Kind::Auth).into()).fault().kind(), Kind::Auth);
+    let worded = bury(Within("connection refused", bury(Root.into())).into());
+    assert_eq!(worded.fault().kind(), Kind::Network);
 }
 
 #[test]
@@ -102,6 +140,30 @@ fn only_transparent_parameters_are_bound() {
     assert!(matches!(held, Either::Held([1])));
     assert_eq!(held.classify().kind(), Kind::Conflict);
     assert_eq!(Either::<_, u8, 1>::Inner(Box::new(Kind::Auth)).classify().kind(), Kind::Auth);
+}
+
+#[test]
+fn a_generic_type_can_hold_itself() {
+    #[derive(Classify)]
+    enum Tree<E> {
+        #[kind(transparent)]
+        Leaf(E),
+        #[kind(transparent)]
+        #[allow(clippy::use_self, reason = "the type's own name is what is tested")]
+        Branch(Box<Tree<E>>),
+    }
+    assert_eq!(Tree::Branch(Box::new(Tree::Leaf(Kind::Auth))).classify().kind(), Kind::Auth);
+}
+
+#[test]
+fn only_the_users_own_uses_of_a_deprecated_type_are_reported() {
+    #[derive(Classify)]
+    #[deprecated]
+    #[kind(auth)]
+    struct Old;
+    #[expect(deprecated)]
+    let fault = Old.classify();
+    assert_eq!(fault.kind(), Kind::Auth);
 }
 
 #[test]
