@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use resilient_tools_policies::{Table, read_file};
+use resilient_tools_policies::{Table, read_file, shipped};
 use syn::LitStr;
 
 /// Reads the table at `path`, relative to the crate's manifest.
@@ -17,8 +17,14 @@ pub fn load(path: &LitStr) -> syn::Result<(Table, TokenStream)> {
     let error = |message: String| syn::Error::new(path.span(), message);
 
     let text = read_file(&file).map_err(|mut finding| {
-        finding.help.get_or_insert_with(|| {
-            "the path is relative to the folder that holds the crate's Cargo.toml".to_owned()
+        let shipped = shipped::ALL.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name));
+        finding.help.get_or_insert_with(|| match shipped {
+            Some((known, _)) => {
+                format!(
+                    "name the shipped table without quotes: `resilient_tools::policies::{known}`"
+                )
+            }
+            None => "the path is relative to the folder that holds the crate's Cargo.toml".into(),
         });
         error(format!("`{name}`: {finding}"))
     })?;
@@ -48,4 +54,10 @@ fn a_mistake_shows_the_files_name_line_and_column() {
     let error = load(&syn::parse_quote!(#name)).unwrap_err().to_string();
     assert!(error.starts_with("unknown action `skp`"), "{error}");
     assert!(error.contains(&format!("--> {name}:2:12")), "{error}");
+}
+
+#[test]
+fn a_shipped_table_in_quotes_is_told_its_path() {
+    let error = load(&syn::parse_quote!("http")).unwrap_err().to_string();
+    assert!(error.ends_with("`resilient_tools::policies::Http`"), "{error}");
 }
