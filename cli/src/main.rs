@@ -1,5 +1,7 @@
 //! The `resilient` command: see what a policy will do, and what it did.
 
+#![forbid(unsafe_code)]
+
 mod attribute;
 mod check;
 mod explain;

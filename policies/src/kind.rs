@@ -10,6 +10,7 @@ macro_rules! kinds {
         ///
         /// Policies, `Display`, `FromStr` and serde spell a kind in snake case. A name that this
         /// release does not know reads as [`Kind::Unknown`], so logs from newer ones still open.
+        /// The order of kinds, here and in [`Kind::ALL`], may change as more are added.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Kind {

@@ -35,6 +35,7 @@ pub struct Chain<M: 'static> {
 
 /// What to do after a model has failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Switch<'a, M> {
     /// Keep to the same model.
     Stay,

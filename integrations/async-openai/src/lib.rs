@@ -7,6 +7,8 @@
 //! attempt. To leave retries to the policy, turn on its `middleware` feature and give it
 //! `.with_http_service(ReqwestService::default())`.
 
+#![forbid(unsafe_code)]
+
 use async_openai::error::{ApiErrorResponse, OpenAIError, StreamError};
 use resilient_tools::{Classify, Fault, Kind, register_classify};
 

@@ -9,6 +9,8 @@
 //! Annotated tools do not change. A healthy call through a shared breaker makes no round trip, and
 //! while the server is slow or down, breakers and rate limits go by their own process's state.
 
+#![forbid(unsafe_code)]
+
 mod builder;
 mod error;
 mod format;

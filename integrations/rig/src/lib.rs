@@ -4,6 +4,8 @@
 //! lets refusals through, charges the model's tokens to the current run, and stops the agent when
 //! that run is halted or spent. [`classify`] reads rig's own errors.
 
+#![forbid(unsafe_code)]
+
 mod classify;
 mod hook;
 mod refusal;

@@ -4,6 +4,8 @@
 //! [`Callers`] puts each call in its caller's run and ends it on cancellation. [`ToolError`] and
 //! [`refuse`] bring a refusal to the model as a result that it can read.
 
+#![forbid(unsafe_code)]
+
 mod callers;
 mod error;
 

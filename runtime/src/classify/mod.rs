@@ -61,7 +61,8 @@ pub trait Classify {
 /// An error that can be classified: a [`Classify`] type, or a dynamic error such as
 /// `anyhow::Error`, `eyre::Report` or `Box<dyn Error>`.
 ///
-/// The compiler infers `How`. To make a type classifiable, implement [`Classify`].
+/// The compiler infers `How`. This trait is sealed: to make a type classifiable, implement
+/// [`Classify`].
 ///
 /// ```
 /// use resilient_tools::{Classifiable, Kind};
@@ -79,7 +80,14 @@ pub trait Classify {
 pub trait Classifiable<How> {
     /// The error's fault.
     fn fault(&self) -> Fault;
+
+    // A private supertrait would add its own errors to the message above.
+    #[doc(hidden)]
+    fn __sealed(&self, _: Seal);
 }
+
+/// No other crate can name this, and so none can implement [`Classifiable`].
+pub enum Seal {}
 
 /// Marks the [`Classifiable`] errors that implement [`Classify`].
 pub enum Typed {}
@@ -92,6 +100,8 @@ impl<E: Classify + ?Sized> Classifiable<Typed> for E {
     fn fault(&self) -> Fault {
         self.classify()
     }
+
+    fn __sealed(&self, _: Seal) {}
 }
 
 #[diagnostic::do_not_recommend]
@@ -99,6 +109,8 @@ impl<E: Deref<Target: DynError> + ?Sized> Classifiable<Dynamic> for E {
     fn fault(&self) -> Fault {
         sources::classify((**self).as_dyn())
     }
+
+    fn __sealed(&self, _: Seal) {}
 }
 
 /// `dyn Error`, with or without `Send` and `Sync`.

@@ -23,7 +23,7 @@ pub enum PlanError {
     /// There was an answer, but no handoff.
     NotWaiting,
     /// The output of this step cannot be kept as JSON. The step is not marked completed.
-    Output(String, serde_json::Error),
+    Output(String, Box<dyn std::error::Error + Send + Sync>),
     /// The store failed, and the plan stopped at its last checkpoint.
     Store(StoreError),
 }

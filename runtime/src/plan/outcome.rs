@@ -7,7 +7,7 @@ use super::{Change, Handoff, Outputs, StepState};
 use crate::{Action, Failure, Stop};
 
 /// How a plan stands after it has run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {

@@ -7,7 +7,7 @@ use super::{Outputs, PlanError, checkpoint};
 use crate::{Action, Failure, Kind, Ledger};
 
 /// Where a step stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StepState {
@@ -171,7 +171,7 @@ impl Progress {
         let name = self.steps[step].name.clone();
         match output.and_then(checkpoint::readable) {
             Ok(output) => self.outputs.insert(name, output),
-            Err(cause) => return Err(PlanError::Output(name, cause)),
+            Err(cause) => return Err(PlanError::Output(name, cause.into())),
         }
         self.set(step, StepState::Completed);
         Ok(())

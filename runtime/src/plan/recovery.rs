@@ -1,6 +1,6 @@
 //! Carrying an action out, and checking that it was.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::{BoxFuture, Outputs, Step, StepState};
 use crate::{Action, Failure};
 
 /// The handlers of a plan, each with what must hold once it is done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Handler {
     /// The step is ready again, with no output.
@@ -176,7 +176,7 @@ impl<E> fmt::Debug for Recovery<'_, E> {
 type Custom<'a, E> = Box<dyn FnMut(Recovery<'a, E>) -> BoxFuture<'a, Recovery<'a, E>> + Send + 'a>;
 
 /// The handlers that a user has replaced.
-pub(super) struct Handlers<'a, E>(BTreeMap<Handler, Custom<'a, E>>);
+pub(super) struct Handlers<'a, E>(HashMap<Handler, Custom<'a, E>>);
 
 impl<'a, E> Handlers<'a, E> {
     pub(super) fn set(&mut self, which: Handler, handler: Custom<'a, E>) {
@@ -197,6 +197,6 @@ impl<'a, E> Handlers<'a, E> {
 
 impl<E> Default for Handlers<'_, E> {
     fn default() -> Self {
-        Handlers(BTreeMap::new())
+        Handlers(HashMap::new())
     }
 }

@@ -64,14 +64,19 @@ impl Budget {
 #[allow(missing_docs, reason = "every variant has the same two fields")]
 pub enum Exhausted {
     /// [`Budget::steps`].
+    #[non_exhaustive]
     Steps { limit: u64, used: u64 },
     /// [`Budget::tokens`].
+    #[non_exhaustive]
     Tokens { limit: u64, used: u64 },
     /// [`Budget::cost`].
+    #[non_exhaustive]
     Cost { limit: Cost, used: Cost },
     /// [`Budget::time`].
+    #[non_exhaustive]
     Time { limit: Duration, used: Duration },
     /// One tool's `max_calls`.
+    #[non_exhaustive]
     Calls { limit: u32, used: u32 },
 }
 

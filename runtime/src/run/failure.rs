@@ -12,7 +12,7 @@ use crate::{Action, Kind};
 const MAX_TRANSITIONS: usize = 100;
 
 /// Where a [`Failure`] stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureState {

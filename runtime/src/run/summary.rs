@@ -10,7 +10,7 @@ use crate::Kind;
 use crate::name::Name;
 
 /// How a run stands. If several apply, the last one listed here is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RunStatus {

@@ -53,7 +53,8 @@ fn a_draw_is_taken_from_every_shared_budget_once_or_from_none() {
     sharing("company", 10).build().charge(Cost::units(7)).unwrap();
 
     let refusal = task.reserve_blocking(Cost::units(4)).unwrap_err().exhausted();
-    assert_eq!(refusal, Some(Exhausted::Cost { limit: Cost::units(10), used: Cost::units(7) }));
+    let Some(Exhausted::Cost { limit, used, .. }) = refusal else { panic!("{refusal:?}") };
+    assert_eq!((limit, used), (Cost::units(10), Cost::units(7)));
     let _held = task.reserve_blocking(Cost::units(3)).unwrap();
     let other = sharing("team", 5).build();
     assert!(other.reserve_blocking(Cost::units(3)).is_err());

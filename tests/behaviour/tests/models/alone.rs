@@ -13,6 +13,7 @@ fn fail(chain: &Chain<&'static str>) -> &'static str {
         Switch::Stay => "stay",
         Switch::To(model) => model,
         Switch::Exhausted(_) => "exhausted",
+        _ => unreachable!(),
     }
 }
 

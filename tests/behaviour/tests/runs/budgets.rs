@@ -50,7 +50,7 @@ fn a_step_past_the_limit_is_refused_until_it_is_raised() {
 
     let refusal = stop(call());
     assert_eq!(refusal.kind(), Kind::BudgetExhausted);
-    assert_eq!(refusal.exhausted(), Some(Exhausted::Steps { limit: 2, used: 2 }));
+    assert!(matches!(refusal.exhausted(), Some(Exhausted::Steps { limit: 2, used: 2, .. })));
     assert_eq!(
         refusal.to_string(),
         "`fetch_blocking` was not called because the run's budget does not allow it \
@@ -93,7 +93,7 @@ async fn max_calls_limits_one_tool_in_one_run() {
     run.scope(expensive(&service)).await.unwrap();
     run.scope(expensive(&service)).await.unwrap();
     let refusal = stop(run.scope(expensive(&service)).await);
-    assert_eq!(refusal.exhausted(), Some(Exhausted::Calls { limit: 2, used: 2 }));
+    assert!(matches!(refusal.exhausted(), Some(Exhausted::Calls { limit: 2, used: 2, .. })));
     assert!(refusal.to_string().starts_with("`expensive` was not called because its budget"));
     assert_eq!((run.status(), run.ledger().steps()), (RunStatus::Running, 2));
 
@@ -109,17 +109,15 @@ async fn max_calls_limits_one_tool_in_one_run() {
 async fn tokens_and_cost_may_reach_their_limits_but_not_pass_them() {
     let price = Price::per_thousand(Cost::units(1), Cost::units(1));
     for (budget, expected) in [
-        (Budget::new().tokens(1_000), Exhausted::Tokens { limit: 1_000, used: 1_001 }),
-        (
-            Budget::new().cost(Cost::units(1)),
-            Exhausted::Cost { limit: Cost::units(1), used: Cost::millis(1_001) },
-        ),
+        (Budget::new().tokens(1_000), "1001 of 1000 tokens used"),
+        (Budget::new().cost(Cost::units(1)), "1.001 of 1 spent"),
     ] {
         let run = Run::builder().budget(budget).price("large", price).build();
         run.charge(Spend::tokens("large", Usage::new(600, 300).with_cached(100))).unwrap();
         run.scope(fetch(&Service::healthy())).await.unwrap();
         run.charge(Spend::tokens("large", Usage::new(1, 0))).unwrap();
-        assert_eq!(stop(run.scope(fetch(&Service::healthy())).await).exhausted(), Some(expected));
+        let refusal = stop(run.scope(fetch(&Service::healthy())).await);
+        assert_eq!(refusal.exhausted().unwrap().to_string(), expected);
     }
 }
 
@@ -179,13 +177,13 @@ async fn a_child_has_its_own_limits_and_draws_on_its_parents() {
     let (first, second) = (parent.child(Budget::new().steps(1)), parent.child(Budget::new()));
     first.scope(fetch(&service)).await.unwrap();
     let own = stop(first.scope(fetch(&service)).await);
-    assert_eq!(own.exhausted(), Some(Exhausted::Steps { limit: 1, used: 1 }));
+    assert!(matches!(own.exhausted(), Some(Exhausted::Steps { limit: 1, used: 1, .. })));
     assert_eq!(parent.status(), RunStatus::Running);
 
     second.scope(fetch(&service)).await.unwrap();
     second.scope(fetch(&service)).await.unwrap();
     let inherited = stop(second.scope(fetch(&service)).await);
-    assert_eq!(inherited.exhausted(), Some(Exhausted::Steps { limit: 3, used: 3 }));
+    assert!(matches!(inherited.exhausted(), Some(Exhausted::Steps { limit: 3, used: 3, .. })));
     assert_eq!([&parent, &first, &second].map(|run| run.ledger().steps()), [3, 1, 2]);
 
     assert_eq!([parent.status(), second.status()], [RunStatus::BudgetExhausted; 2]);

@@ -62,7 +62,10 @@ fn a_reservation_is_held_until_it_is_settled_or_dropped() {
     let first = run.reserve_blocking(cost("0.6")).unwrap();
     let second = run.reserve_blocking(cost("0.4")).unwrap();
     let refusal = parent.reserve_blocking(cost("0.1")).unwrap_err();
-    assert_eq!(refusal.exhausted(), Some(Exhausted::Cost { limit: cost("1"), used: cost("1") }));
+    let Some(Exhausted::Cost { limit, used, .. }) = refusal.exhausted() else {
+        panic!("{refusal}")
+    };
+    assert_eq!((limit, used), (cost("1"), cost("1")));
 
     drop(second);
     assert_eq!(first.settle(cost("0.1")), Ok(cost("0.1")));
