@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,10 @@ ATTRIBUTE = (
     '#[resilient_tools::resilient(retry = "backoff(0.1,10,full_jitter)", '
     'breaker = "3/30s", loop_guard = 3)]\n'
 )
+# With a hook, the attribute writes its loop out step by step.
+WITH_HOOK = ATTRIBUTE.replace(")]", ", on_stop = stopped)]")
 FUNCTION_COUNTS = (125, 250, 500)
+CHECKS = 3
 MOST_CRATES, MOST_RATIO, MOST_QUICKSTART_SECONDS, MOST_CHECK_SECONDS = 24, 2, 120, 5
 
 
@@ -47,12 +51,15 @@ def program(functions, attribute):
         f'    Ok(format!("{n} {{query}} {{page}}"))\n}}\n'
         for n in range(functions)
     )
+    if "stopped" in attribute:
+        tools += "fn stopped<T>(stop: resilient_tools::Stop) -> std::io::Result<T> { Err(stop.into()) }\n"
     return f'{tools}#[tokio::main]\nasync fn main() {{ tool_0("rust", 1).await.unwrap(); }}\n'
 
 
 class Project:
     def __init__(self, folder, dependencies, attribute):
         self.folder = folder
+        self.programs = 0
         (folder / "src/bin").mkdir(parents=True)
         (folder / "Cargo.toml").write_text(
             '[package]\nname = "app"\nedition = "2024"\n[workspace]\n[dependencies]\n' + dependencies
@@ -81,9 +88,15 @@ class Project:
 
     def check(self, functions, attribute):
         """CPU seconds to check a new program, with no incremental cache to draw on."""
-        name = f"{'annotated' if attribute else 'plain'}_{functions}"
+        self.programs += 1
+        name = f"program_{self.programs}"
         (self.folder / f"src/bin/{name}.rs").write_text(program(functions, attribute))
         return self.time("check", "--bin", name).cpu
+
+    def compare(self, functions, attribute):
+        """The median times of the plain and the annotated program, which take turns."""
+        pairs = [[self.check(functions, each) for each in ("", attribute)] for _ in range(CHECKS)]
+        return map(statistics.median, zip(*pairs))
 
 
 def cold_builds(scratch):
@@ -118,11 +131,17 @@ def checks(scratch):
     project.cargo("check")
     print("| Functions | `cargo check`, plain | Annotated | Added | Added for each |")
     print("|--:|--:|--:|--:|--:|")
-    for count in FUNCTION_COUNTS:
-        plain, annotated = project.check(count, ""), project.check(count, ATTRIBUTE)
+
+    def row(title, count, attribute):
+        plain, annotated = project.compare(count, attribute)
         added = annotated - plain
         each = added / count * 1000
-        print(f"| {count} | {plain:.2f} s | {annotated:.2f} s | {added:.2f} s | {each:.1f} ms |")
+        print(f"| {title} | {plain:.2f} s | {annotated:.2f} s | {added:.2f} s | {each:.1f} ms |")
+        return added
+
+    for count in FUNCTION_COUNTS:
+        added = row(count, count, ATTRIBUTE)
+    row(f"{count}, with `on_stop` too", count, WITH_HOOK)
     print(flush=True)
     target = f"{count} functions add at most {MOST_CHECK_SECONDS} s"
     return [(target, f"{added:.1f} s", added <= MOST_CHECK_SECONDS)]

@@ -65,7 +65,8 @@ pub(crate) async fn race<T>(first: impl Future<Output = T>, second: impl Future<
     .await
 }
 
-/// Runs a future of a sync tool on this thread.
+/// Runs a future of a sync tool on this thread. Inlined, it would slow the tool's healthy path.
+#[inline(never)]
 pub fn block_on<F: Future>(future: F) -> F::Output {
     struct Unpark(Thread);
     impl Wake for Unpark {
