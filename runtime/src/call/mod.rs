@@ -297,7 +297,7 @@ impl<'a> Full<'a> {
             (admitted, frame) = (Some(Admission { epoch, lease: None }), mark.frame());
             *stage = Stage::Admitted;
         }
-        let state = State::new(spec, breaker, admitted);
+        let state = State::new(spec, breaker, admitted, &frame);
         Box::new(Full { wait: None, state, frame, outer: Frame::OUTSIDE })
     }
 }

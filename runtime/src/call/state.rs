@@ -72,13 +72,18 @@ pub(super) struct Models {
 }
 
 impl<'a> State<'a> {
-    /// `admitted` is there if a first attempt was made without a state.
+    /// `admitted` is there if a first attempt was made without a state, and `frame` is then its own.
     pub(super) fn new(
         spec: &'a Spec,
         breaker: Option<&'a Breaker>,
         admitted: Option<Admission>,
+        frame: &Frame,
     ) -> State<'a> {
-        let run = Run::current();
+        // A call keeps to what was around it when it was let in, whoever polls it by now.
+        let (run, outer_limit) = match admitted {
+            Some(_) => (frame.has(frame::IN_RUN).then(Run::current).flatten(), Time::NEVER),
+            None => (Run::current(), Frame::update(Frame::start_clock)),
+        };
         let permit = breaker
             .filter(|_| admitted.is_some())
             .map(|breaker| Permit::new(breaker.circuit(None), spec.name.clone(), admitted));
@@ -93,7 +98,7 @@ impl<'a> State<'a> {
             last_chance: false,
             cancelled: None,
             deadline: None,
-            outer_limit: Frame::update(Frame::start_clock),
+            outer_limit,
             wake_at: None,
             waited_until: Time::LONG_AGO,
             waited: Duration::ZERO,

@@ -147,3 +147,31 @@ async fn only_the_stop_that_is_returned_becomes_an_error() {
     tool(&service).await.unwrap_err();
     assert_eq!((service.count(), MADE.load(Ordering::Relaxed)), (3, 1));
 }
+
+/// Polls a call that was begun elsewhere, as a waiter for a shared future does, and loses patience.
+#[resilient(timeout = "100ms")]
+async fn wait_for(call: &mut (impl Future + Unpin)) -> Result<()> {
+    pause(10).await;
+    call.await;
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_does_not_take_on_the_timeout_of_another_that_waited_for_it() {
+    let service = Service::failing([Kind::Network]);
+    let mut call = Box::pin(reach(&service, 300));
+    assert!(call.as_mut().now_or_never().is_none());
+    assert_eq!(kind(wait_for(&mut call).await), Kind::Timeout);
+    call.await.unwrap();
+    assert_eq!(service.requests(), [0, 400]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_does_not_join_the_run_of_another_that_waited_for_it() {
+    let (run, service) = (Run::new(), Service::healthy());
+    let mut call = Box::pin(reach(&service, 300));
+    assert!(call.as_mut().now_or_never().is_none());
+    assert_eq!(kind(run.scope(wait_for(&mut call)).await), Kind::Timeout);
+    run.cancel();
+    call.await.unwrap();
+}
