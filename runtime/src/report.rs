@@ -55,9 +55,9 @@ impl Reporter {
 
     pub(crate) fn end(&mut self, what: What, kind: Option<Kind>, action: Option<Action>) {
         self.ended = true;
-        // A run keeps records of failures only.
-        if self.started.is_none() && what == What::Succeeded && kind.is_none() && self.attempts == 1
-        {
+        // A run keeps records of failures only, but an observer may have come since the start.
+        let is_healthy = what == What::Succeeded && kind.is_none() && self.attempts == 1;
+        if is_healthy && self.started.is_none() && !event::listening() {
             return;
         }
         let mut event = self.event(what, kind, action);

@@ -86,6 +86,21 @@ fn an_installed_observer_hears_calls_outside_runs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_observer_that_is_installed_during_a_call_in_a_run_hears_how_it_ends() {
+    #[resilient(retry = "fixed(1ms)")]
+    async fn under_way(observer: &Observer) -> Result<(), Error> {
+        tokio::task::yield_now().await;
+        observer.install();
+        Ok(())
+    }
+    let (observer, mut events) = Observer::channel();
+    Run::new().scope(under_way(&observer)).await.unwrap();
+    observer.uninstall();
+    let heard = events.drain().into_iter().filter(|event| event.tool() == Some("under_way"));
+    assert_eq!(names(&heard.collect::<Vec<_>>()), ["succeeded"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_log_is_appended_to_reads_back_and_holds_no_arguments() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("events.jsonl");
