@@ -68,7 +68,9 @@ impl Mark {
     const FIRST_ATTEMPT: u64 = 1 << 8;
     /// Stands for a frame that does not fit.
     pub(crate) const WHOLE: Mark = Mark(1 << 9);
+    /// The attempt's timer has been set, and `CUT_AT` holds its time.
     const TIMED: u64 = 1 << 10;
+    /// Differs from whatever a body leaves, so that its frame is always taken back whole.
     pub(crate) const NEVER_CURRENT: Mark = Mark(1 << 11);
 
     #[inline(always)]

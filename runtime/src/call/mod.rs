@@ -1,11 +1,12 @@
-//! Driving one call. The attribute, run-time tools and plans all go through this loop:
+//! Driving one call. The attribute, run-time tools and plans all go through this loop, which
+//! [`turn`] has in a shorter form:
 //!
 //! ```text
 //! let mut call = Call::new(&SPEC, breaker);
 //! let failure = loop {
 //!     let failure = match call.ready().await {          // waits, then asks every layer
 //!         Err(stop) => Failure::Stopped(stop),
-//!         Ok(()) => match call.attempt(body).await {
+//!         Ok(()) => match call.attempt(timer, body).await {
 //!             Ok(value) => { call.succeeded(); return Ok(value) }
 //!             Err(failure) => failure,
 //!         },
