@@ -336,7 +336,9 @@ pub(super) const STOPS: Table = &[
     (CircuitOpen, &["was not called because its|every .. keeps failing"]),
     (NotFound, &["was not called because it has no models"]),
     (RateLimited, &["was not called because its service asked"]),
-    (AtCapacity, &["was not called because too many calls"]),
+    (AtCapacity, &[
+        "was not called because too many calls", "was not called because its rate limit allows",
+    ]),
     (LoopDetected, &["was not called because you are repeating"]),
     (BudgetExhausted, &[
         "was not called because the runs budget", "was not called because its budget",

@@ -96,6 +96,10 @@ async fn stops() -> Vec<Stop> {
     async fn fatal() -> anyhow::Result<()> {
         Err(Fault::new(Kind::Timeout).into())
     }
+    #[resilient(concurrency = "1, queue 0", timeout = "1s")]
+    async fn crowded() -> anyhow::Result<()> {
+        std::future::pending().await
+    }
     async fn second(run: Run, tool: impl AsyncFn() -> anyhow::Result<()>) -> Stop {
         let _first = run.scope(tool()).await;
         run.scope(tool()).await.unwrap_err().downcast().unwrap()
@@ -113,6 +117,7 @@ async fn stops() -> Vec<Stop> {
         second(Run::new(), rationed).await,
         second(Run::builder().budget(Budget::new().steps(1)).build(), slow).await,
         second(Run::new(), limited).await,
+        tokio::join!(biased; crowded(), crowded()).1.unwrap_err().downcast().unwrap(),
         second(Run::new(), told_to_wait).await,
         second(Run::new(), fatal).await,
         second(cancelled, repeated).await,
