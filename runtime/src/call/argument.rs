@@ -9,6 +9,9 @@
 pub trait Repeatable: Sized {
     /// A copy for one attempt.
     fn for_attempt(&self) -> Moved<Self>;
+    /// A copy that is made inside the attempt's block. Unlike `&`, `&mut` leaves that block `Send`
+    /// for a type that is not `Sync`.
+    fn in_attempt(&mut self) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
@@ -16,6 +19,11 @@ impl<T: Clone> Repeatable for T {
     #[inline]
     fn for_attempt(&self) -> Moved<T> {
         Moved(self.clone())
+    }
+
+    #[inline]
+    fn in_attempt(&mut self) -> T {
+        self.clone()
     }
 }
 

@@ -134,6 +134,12 @@ impl Spec {
         run.admit(&self.name, self.id(), self.is_step(outer), self.max_calls)
     }
 
+    /// The `timeout`, as timers count it.
+    #[inline]
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        (self.timeout_ms != 0).then(|| Duration::from_millis(self.timeout_ms.into()))
+    }
+
     pub(crate) fn timers(&self) -> Timers {
         if self.is(Spec::SYNC) { Timers::Thread } else { Timers::Tokio }
     }

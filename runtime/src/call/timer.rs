@@ -113,7 +113,7 @@ impl Call<'_> {
             return Some(stop);
         }
         let deadline = self.full.as_ref().and_then(|full| full.state.deadline);
-        let timeout = self.spec.settings.timeout;
+        let timeout = self.spec.timeout();
         let sleep =
             timer.start(|| match (timeout.map(|limit| Instant::now() + limit), deadline) {
                 (Some(timeout), Some(deadline)) => Some(timeout.min(deadline.instant())),

@@ -96,8 +96,10 @@ impl Wrapper<'_> {
         let kept = self.function.parameters.iter().filter(|parameter| self.is_rebound(parameter));
         kept.map(|parameter| {
             let Parameter { conditions, name, .. } = parameter;
-            let lent_mut =
-                self.passing(parameter) == Passing::InPlace && parameter.is_declared_mut();
+            let lent_mut = match self.passing(parameter) {
+                Passing::InPlace => parameter.is_declared_mut(),
+                passing => passing == Passing::Cloned && self.is_short(),
+            };
             let mutable = (self.is_rewritten(parameter) || lent_mut).then(|| quote!(mut));
             code!(#conditions #allow let #mutable #name = #name;)
         })
@@ -127,18 +129,26 @@ impl Wrapper<'_> {
         let (rt, allow) = (&self.rt, self.allow_underscores());
         for (index, parameter) in self.function.parameters.iter().enumerate() {
             let Parameter { conditions, name, pattern, .. } = parameter;
+            let mut hand_over = |value: TokenStream| {
+                let own = format_ident!("own{index}", span = Span::mixed_site());
+                outside.extend(code!(#conditions #allow let #own = #value;));
+                code!(#own.take())
+            };
             let value = match self.passing(parameter) {
                 Passing::InPlace => continue,
-                Passing::Moved => code!(#rt::Moved(#name)),
-                Passing::Reborrowed => code!(#rt::Moved(&mut *#name)),
+                Passing::Moved => hand_over(code!(#rt::Moved(#name))),
+                Passing::Reborrowed => hand_over(code!(#rt::Moved(&mut *#name))),
+                // There the block is made before the call waits, and may never run.
+                Passing::Cloned if self.is_short() => {
+                    let clone = self.support(name.span(), quote!(Repeatable::in_attempt));
+                    code!(at name.span() => #clone(&mut #name))
+                }
                 Passing::Cloned => {
                     let clone = self.support(name.span(), quote!(Repeatable::for_attempt));
-                    code!(at name.span() => #clone(&#name))
+                    hand_over(code!(at name.span() => #clone(&#name)))
                 }
             };
-            let own = format_ident!("own{index}", span = Span::mixed_site());
-            outside.extend(code!(#conditions #allow let #own = #value;));
-            inside.extend(code!(#conditions let #pattern = #own.take();));
+            inside.extend(code!(#conditions #allow let #pattern = #value;));
             // An argument that is there for an option's sake is not unused.
             for binding in parameter.bindings.iter().filter(|binding| self.is_in_an_option(binding))
             {
@@ -216,8 +226,21 @@ impl Wrapper<'_> {
         }
     }
 
+    /// Whether the call may hold a borrow of an argument that attempts clone.
+    pub fn borrows_a_cloned_argument(&self) -> bool {
+        let parameters = self.function.parameters.iter();
+        let cloned = parameters.filter(|parameter| self.passing(parameter) == Passing::Cloned);
+        cloned.flat_map(|parameter| &parameter.bindings).any(|name| self.is_borrowed(name))
+    }
+
     fn is_in_an_option(&self, name: &Ident) -> bool {
-        let options = ["key", "cancel", "breaker", "rate_limit", "concurrency", "retry_budget"];
+        let in_key = self.args.expr("key").is_some_and(|key| mentions(key.to_token_stream(), name));
+        in_key || self.is_borrowed(name)
+    }
+
+    /// Whether it is named by an option whose value lasts as long as the call.
+    fn is_borrowed(&self, name: &Ident) -> bool {
+        let options = ["cancel", "breaker", "rate_limit", "concurrency", "retry_budget"];
         let chains = self.args.pairs("models").iter().map(|(_, chain)| chain);
         let mut values = options.iter().filter_map(|option| self.args.expr(option)).chain(chains);
         values.any(|value| mentions(value.to_token_stream(), name))

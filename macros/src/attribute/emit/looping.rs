@@ -11,8 +11,7 @@ use syn::spanned::Spanned;
 use super::{Wrapper, code};
 use crate::constants::Constant;
 
-/// Options that need the turn of a loop in its separate steps. Those of a load limit are among them
-/// so that calls in its queue hold no second copy of their arguments.
+/// Options that need the turn of a loop in its separate steps.
 const STEPWISE: &[&str] = &[
     "before",
     "models",
@@ -22,26 +21,28 @@ const STEPWISE: &[&str] = &[
     "fallback",
     "on_stop",
     "unstoppable",
-    "rate_limit",
-    "concurrency",
 ];
 
 impl Wrapper<'_> {
     /// The statements of the whole call.
     pub fn call(&self) -> TokenStream {
-        let Wrapper { args, function, .. } = self;
         let (keep, new_call) = (self.keep_arguments(), self.new_call());
-        let guard = args.has("loop_guard").then(|| code!(let mut ticket = call.guard(identity);));
+        let guard = self.args.has("loop_guard");
+        let guard = guard.then(|| code!(let mut ticket = call.guard(identity);));
         let start = code!(#new_call #guard);
-        let stepwise = args.has_any(STEPWISE) || self.compares_results();
-        let call = match function.is_async() && args.repeats() && !stepwise {
-            true => self.in_turns(start),
-            false => self.in_steps(start),
-        };
+        let call = if self.is_short() { self.in_turns(start) } else { self.in_steps(start) };
         code!(#keep #call)
     }
 
-    /// The short form, which costs rustc half as much.
+    /// Whether the loop can have its short form, which costs rustc much less.
+    pub fn is_short(&self) -> bool {
+        self.function.is_async()
+            && self.args.repeats()
+            && !self.args.has_any(STEPWISE)
+            && !self.compares_results()
+            && !self.borrows_a_cloned_argument()
+    }
+
     fn in_turns(&self, start: TokenStream) -> TokenStream {
         let (timer, block) = (self.timer(), self.async_attempt());
         let ticket = if self.args.has("loop_guard") { code!(&mut ticket) } else { code!(()) };

@@ -1,9 +1,14 @@
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io;
+use std::marker::PhantomData;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use resilient_tools::resilient;
+use resilient_tools::{Breaker, breaker, resilient};
 use serde::Serialize;
+use tokio::time::Instant;
 
 use crate::{blip, send, slow_blip};
 
@@ -159,4 +164,36 @@ fn an_argument_that_only_an_option_uses_is_not_unused() {
         blip().map(|()| 1)
     }
     assert_eq!(tool(7).unwrap(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_argument_is_cloned_only_as_an_attempt_starts_and_need_not_be_sync() {
+    struct Logged(Arc<Mutex<Vec<Instant>>>, PhantomData<Cell<u8>>);
+    impl Clone for Logged {
+        fn clone(&self) -> Logged {
+            self.0.lock().unwrap().push(Instant::now());
+            Logged(Arc::clone(&self.0), PhantomData)
+        }
+    }
+    #[resilient(retry = "fixed(1s)", attempts = 2, breaker = "1/1h")]
+    async fn tool(_prompt: Logged) -> io::Result<()> {
+        tokio::task::yield_now().await;
+        Err(io::ErrorKind::ConnectionReset.into())
+    }
+    let (start, clones) = (Instant::now(), Arc::default());
+    for expected in [io::ErrorKind::ConnectionReset, io::ErrorKind::Other] {
+        let error = send(tool(Logged(Arc::clone(&clones), PhantomData))).await.unwrap_err();
+        assert_eq!(error.kind(), expected);
+    }
+    assert_eq!(*clones.lock().unwrap(), [start, start + Duration::from_secs(1)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_owned_argument_can_hold_the_calls_breaker() {
+    #[resilient(retry = "fixed(1s)", breaker = shared)]
+    async fn tool(shared: Arc<Breaker>) -> io::Result<usize> {
+        slow_blip().await?;
+        Ok(Arc::strong_count(&shared))
+    }
+    assert_eq!(send(tool(Arc::new(breaker!("3/30s")))).await.unwrap(), 2);
 }
