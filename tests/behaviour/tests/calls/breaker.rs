@@ -245,3 +245,74 @@ async fn a_servers_hint_holds_back_its_other_callers_for_five_minutes_at_most() 
     once(&breaker, &service, 0).await.unwrap();
     assert_eq!(service.requests(), [0, 300_000]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_dropped_during_a_retry_is_a_failure_unless_the_state_has_changed() {
+    #[resilient(breaker = breaker, retry = "fixed(1s)")]
+    async fn fails_then_hangs(breaker: &Breaker, service: &Service) -> Result<()> {
+        service.reach()?;
+        std::future::pending().await
+    }
+    for (reset, state) in [(false, BreakerState::Open), (true, BreakerState::Closed)] {
+        let (breaker, service) = (breaker!("1/30s"), Service::failing([Kind::Network]));
+        _ = tokio::join!(timeout(ms(5000), fails_then_hangs(&breaker, &service)), async {
+            pause(500).await;
+            if reset {
+                breaker.reset();
+            }
+        });
+        assert_eq!((service.count(), breaker.state()), (2, state));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_attempt_decides_unless_it_ends_in_a_refusal_from_inside() {
+    for (last, state) in
+        [(Kind::NotFound, BreakerState::Closed), (Kind::AtCapacity, BreakerState::Open)]
+    {
+        let breaker = breaker!("1/30s");
+        retried(&breaker, &Service::failing([Kind::Network, last])).await.unwrap_err();
+        assert_eq!(breaker.state(), state, "{last}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_count_as_before_after_any_number_of_changes_of_state() {
+    let breaker = breaker!("2/30s");
+    for _ in 0..3 {
+        for outcome in [Some(Kind::Network), None, Some(Kind::Network)] {
+            _ = once(&breaker, &Service::failing(outcome), 0).await;
+            assert_eq!(breaker.state(), BreakerState::Closed);
+        }
+        once(&breaker, &Service::down(Kind::Network), 0).await.unwrap_err();
+        assert_eq!(breaker.state(), BreakerState::Open);
+        breaker.reset();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn debug_shows_the_name_the_state_and_whether_a_permit_is_a_probes() {
+    let breaker = breaker!("1/30s").named("github");
+    let permit = breaker.admit().unwrap();
+    assert_eq!(format!("{permit:?}"), "Permit { probe: false, .. }");
+    permit.failed(Kind::Network);
+    assert_eq!(format!("{breaker:?}"), r#"Breaker { name: "github", state: Open }"#);
+    let other = breaker.for_key("other");
+    assert_eq!(format!("{other:?}"), r#"Breaker { name: "github", state: Closed }"#);
+    pause(30_000).await;
+    assert_eq!(format!("{:?}", breaker.admit().unwrap()), "Permit { probe: true, .. }");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_does_not_wait_for_a_retry_once_other_calls_have_opened_it() {
+    #[resilient(breaker = breaker, retry = "fixed(1s)")]
+    async fn slow(breaker: &Breaker, service: &Service) -> Result<()> {
+        service.reach_slowly(100).await
+    }
+    let (breaker, service) = (breaker!("1/30s"), Service::down(Kind::Network));
+    let ((result, ended), _) = tokio::join!(
+        async { (slow(&breaker, &service).await, service.now()) },
+        once(&breaker, &service, 0)
+    );
+    assert_eq!((kind(result), ended, service.count()), (Kind::Network, 100, 2));
+}

@@ -61,6 +61,7 @@ fn sequences_of_up_to_five_calls_are_seen() {
 fn a_sequence_stays_refused_until_a_different_call() {
     assert_eq!(in_a_new_run("aaaaaba"), "aa---ba");
     assert_eq!(in_a_new_run("ababababcab"), "ababa---cab");
+    assert_eq!(in_a_new_run("baaab"), "baa-b", "a call from before the sequence is different");
 }
 
 #[test]
@@ -256,4 +257,28 @@ async fn identical_calls_that_overlap_count_once() {
         let results = join_all([7; 5].map(slow_search)).await;
         assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [allowed; 5]);
     }
+}
+
+#[test]
+fn with_same_result_failures_of_one_kind_are_the_same_and_another_kind_is_progress() {
+    #[resilient(loop_guard = "3, same_result", ignore(service))]
+    fn status(service: &Service) -> Result<()> {
+        service.reach()
+    }
+    use Kind::{LoopDetected, Network, NotFound};
+    let service = Service::failing([Network, NotFound, Network, Network, Network]);
+    let kinds = [(); 5].map(|()| kind(status(&service)));
+    assert_eq!(kinds, [Network, NotFound, Network, Network, LoopDetected]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unguarded_calls_retry_forgets_its_earlier_attempts_and_nothing_else() {
+    #[resilient(retry = "fixed(1s)")]
+    async fn upload(service: &Service, ran: &mut String) -> Result<()> {
+        ran.push_str(&searches("a"));
+        service.reach()
+    }
+    let mut ran = searches("a");
+    upload(&Service::failing([Kind::Network; 3]), &mut ran).await.unwrap();
+    assert_eq!(ran + &searches("a"), "aaaaa-");
 }

@@ -176,3 +176,16 @@ async fn idempotent_on_either_call_allows_the_repeat() {
     outer(async || safe_charge(&bank).await).await.unwrap_err();
     assert_eq!(bank.count(), 10);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_inner_call_with_no_model_to_switch_to_has_spent_nothing() {
+    resilient_tools::policy! { Switch { transient => switch_model, _ => fail } }
+
+    #[resilient(policy = Switch, attempts = 1)]
+    async fn single(service: &Service) -> Result<()> {
+        service.reach()
+    }
+    let service = Service::down(Kind::Network);
+    outer(async || single(&service).await).await.unwrap_err();
+    assert_eq!(service.count(), 5);
+}

@@ -110,3 +110,38 @@ async fn but_not_one_that_a_later_probe_has_opened() {
     first.unwrap();
     assert_eq!(breaker.state(), BreakerState::Open);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_lost_its_slot_neither_frees_the_next_ones_nor_opens_the_breaker() {
+    for ending in [Kind::InvalidInput, Kind::Network] {
+        let breaker = cooled_down().await;
+        let overtaken = breaker.admit().unwrap();
+        pause(30_000).await;
+        let probe = breaker.admit().unwrap();
+        overtaken.failed(ending);
+        assert_eq!(breaker.state(), BreakerState::HalfOpen, "{ending}");
+        assert_eq!(breaker.admit().unwrap_err().kind(), Kind::CircuitOpen, "{ending}");
+        probe.succeeded();
+        assert_eq!(breaker.state(), BreakerState::Closed, "{ending}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_keeps_its_slot_while_it_waits_for_its_turn() {
+    #[resilient(breaker = breaker, rate_limit = "1/m")]
+    async fn paced(breaker: &Breaker, service: &Service) -> Result<()> {
+        service.reach()
+    }
+    let (breaker, service) = (breaker!("1/50s"), Service::failing([Kind::Network]));
+    paced(&breaker, &service).await.unwrap_err();
+    pause(50_000).await;
+    paced(&breaker, &service).await.unwrap();
+    assert_eq!((service.requests(), breaker.state()), (vec![0, 60_000], BreakerState::Closed));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_outlasts_the_cool_down_still_has_one_attempt() {
+    let (breaker, service) = (cooled_down().await, Service::down(Kind::Network));
+    assert_eq!(kind(tool(&breaker, &service, 40_000).await), Kind::Network);
+    assert_eq!((service.count(), breaker.state()), (1, BreakerState::Open));
+}

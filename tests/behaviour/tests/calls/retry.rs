@@ -159,6 +159,15 @@ async fn jitter_on_a_hint_goes_upward_only() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn jitter_adds_at_most_a_quarter_to_a_hint() {
+    seed_jitter(1);
+    let service = Service::failing([throttled(8000); 200]);
+    jittered(&service).await.unwrap();
+    let longest = service.waits().into_iter().max().unwrap();
+    assert!((9900..=10_000).contains(&longest), "{longest}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_hint_above_a_minute_ends_the_call_at_once_and_stays_on_the_error() {
     for hint in [60_001, 90_000, 114 * 3_600_000] {
         let service = Service::down(throttled(hint));

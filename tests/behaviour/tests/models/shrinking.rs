@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::Result;
 use resilient_tools::policies::Llm;
-use resilient_tools::{Classifiable, Kind, resilient};
+use resilient_tools::{Breaker, Classifiable, Kind, breaker, resilient};
 
 use crate::Provider;
 
@@ -78,4 +78,35 @@ fn what_a_failed_attempt_did_to_its_copy_is_not_kept() {
         if messages.len() > 3 { Err(Kind::ContextOverflow) } else { Ok(messages) }
     }
     assert_eq!(complete(vec![1, 2, 3]), Ok(vec![2, 3, 0]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn freeing_nothing_leaves_the_other_rows_their_retries() {
+    resilient_tools::policy! {
+        Both {
+            transient        => fixed(1s) 2 times,
+            context_overflow => reduce_context then fixed(5s) 1 time anyway,
+            _                => fail,
+        }
+    }
+    #[resilient(policy = Both, reduce_context(messages = drop_oldest))]
+    async fn complete(provider: &Provider, messages: Vec<u8>) -> Result<String> {
+        provider.ask("a", messages.len())
+    }
+    let script = [Kind::Network, Kind::ContextOverflow, Kind::Network];
+    let provider = Provider::new(move |it| script.get(it.number).map(|&kind| kind.into()));
+    complete(&provider, vec![1]).await.unwrap();
+    assert_eq!(provider.seen(|it| it.second), [0, 1, 6, 7]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_shrunk_for_a_request_that_the_breaker_would_refuse() {
+    #[resilient(policy = Llm, breaker = breaker, reduce_context(messages = drop_oldest))]
+    async fn complete(breaker: &Breaker, provider: &Provider, messages: Vec<u8>) -> Result<String> {
+        breaker.force_open();
+        provider.ask("a", messages.len())
+    }
+    let provider = Provider::failing(Kind::ContextOverflow, |_| true);
+    let error = complete(&breaker!("3/30s"), &provider, vec![1, 2]).await.unwrap_err();
+    assert_eq!((error.fault().kind(), provider.models()), (Kind::ContextOverflow, "a".into()));
 }

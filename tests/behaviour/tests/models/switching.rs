@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use resilient_tools::policies::Llm;
-use resilient_tools::{Chain, Classifiable, Fault, Kind, Stop, breaker, policy, resilient};
+use resilient_tools::{
+    Breaker, Chain, Classifiable, Fault, Kind, Stop, breaker, policy, resilient,
+};
 use tokio::time::advance;
 
 use crate::Provider;
@@ -93,6 +95,7 @@ async fn each_model_starts_the_row_afresh() {
     let provider = Provider::failing(Kind::Timeout, |request| request.number < 5);
     assert_eq!(llm(&provider, &Chain::new(["a", "b"]), "").await.unwrap(), "b");
     assert_eq!(provider.models(), "aaabbb");
+    assert!(provider.seen(|it| it.second)[5] <= 3, "all four waits are those of the first step");
 }
 
 #[tokio::test(start_paused = true)]
@@ -180,4 +183,19 @@ async fn a_hand_off_inside_is_neither_retried_nor_switched() {
     let error = run.scope(outer(&provider, "")).await.unwrap_err();
     assert_eq!((error.fault().kind(), provider.models()), (Kind::Timeout, "a".into()));
     assert_eq!(run.halt().unwrap().action(), resilient_tools::Action::Handoff);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_comes_back_during_a_later_step_is_switched_to() {
+    policy! { Patient { transient => switch_model then fixed(20s), _ => fail } }
+    #[resilient(policy = Patient, models(model = ["a", "b"]), breaker = breaker)]
+    async fn complete(breaker: &Breaker, provider: &Provider, model: &str) -> Result<String> {
+        provider.ask(model, 0)
+    }
+    let breaker = breaker!("1/30s");
+    breaker.for_key("b").admit().unwrap().failed(Kind::Network);
+    let provider = Provider::failing(Kind::Network, |request| request.model == "a");
+    assert_eq!(complete(&breaker, &provider, "").await.unwrap(), "b");
+    assert_eq!(provider.models(), "aaab");
+    assert_eq!(provider.seen(|it| it.second), [0, 20, 40, 40]);
 }
