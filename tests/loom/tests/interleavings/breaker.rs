@@ -4,10 +4,10 @@ mod health;
 use std::rc::Rc;
 use std::time::Duration;
 
-use resilient_tools::BreakerState::{Closed, ForcedOpen, HalfOpen, Open};
+use resilient_tools::BreakerState::{self, Closed, ForcedOpen, HalfOpen, Open};
 use resilient_tools_policies::BreakerRule;
 
-use self::health::{Admission, Answer, Change, Health, Outcome};
+use self::health::{Admission, Answer, Change, Health, Notice, Outcome};
 use crate::both;
 use crate::clock::Time;
 
@@ -49,6 +49,10 @@ impl Breaker {
         Some(self.settle(self.ask(now).0?, outcome, now))
     }
 
+    fn hear(&self, notice: Notice) -> Change {
+        self.0.adopt(&self.1, notice, None)
+    }
+
     fn race<A: 'static, B>(
         &self,
         one: fn(&Breaker) -> A,
@@ -57,6 +61,11 @@ impl Breaker {
         let copy = self.clone();
         both(move || one(&copy), || other(self))
     }
+}
+
+/// A fleet's record, whose cool-down or lease ends at `COOLED`.
+fn record(version: u64, phase: BreakerState) -> Notice {
+    Notice { version, phase, until: COOLED, held_until: Time::LONG_AGO }
 }
 
 #[test]
@@ -137,5 +146,97 @@ fn forcing_it_open_wins_over_a_probes_success() {
             |breaker| breaker.0.force_open(&breaker.1),
         );
         assert_eq!((breaker.0.state(COOLED), breaker.ask(COOLED).0), (ForcedOpen, None));
+    });
+}
+
+#[test]
+fn the_later_of_two_records_of_a_fleet_stands_in_whichever_order_they_come() {
+    for (earlier, later) in [(Open, Closed), (Closed, Open), (Open, HalfOpen), (Open, ForcedOpen)] {
+        loom::model(move || {
+            let breaker = Breaker::new(1);
+            let copy = breaker.clone();
+            both(move || copy.hear(record(1, earlier)), || breaker.hear(record(2, later)));
+            assert_eq!((breaker.0.state(START), breaker.0.seen()), (later, 2));
+        });
+    }
+}
+
+#[test]
+fn a_record_that_is_heard_again_does_not_undo_the_probes_success() {
+    loom::model(|| {
+        let breaker = Breaker::new(1);
+        assert_eq!(breaker.hear(record(1, Open)), Some(Open));
+        breaker.race(
+            |breaker| breaker.hear(record(1, Open)),
+            |breaker| breaker.call(COOLED, Outcome::Success),
+        );
+        assert_eq!(breaker.0.state(COOLED), Closed);
+    });
+}
+
+#[test]
+fn word_that_the_fleets_breaker_is_closed_keeps_the_local_count() {
+    loom::model(|| {
+        let breaker = Breaker::new(2);
+        breaker.race(
+            |breaker| breaker.hear(record(1, Closed)),
+            |breaker| breaker.call(START, Outcome::Failure),
+        );
+        assert_eq!(breaker.call(START, Outcome::Failure), Some(Some(Open)));
+    });
+}
+
+#[test]
+fn the_fleets_answer_to_a_probe_is_taken_on_though_it_is_no_news() {
+    loom::model(|| {
+        let breaker = Breaker::new(1);
+        breaker.hear(record(1, Open));
+        let probe = breaker.ask(COOLED).0;
+        // By the server's clock, the cool-down is not quite over.
+        let not_yet = Notice { until: Time(31), ..record(1, Open) };
+        breaker.race(
+            |breaker| breaker.hear(record(1, Open)),
+            |breaker| breaker.0.adopt(&breaker.1, not_yet, probe),
+        );
+        assert_eq!((breaker.0.state(COOLED), breaker.0.refusal(COOLED)), (Open, Some(Time(31))));
+    });
+}
+
+#[test]
+fn a_slot_that_the_fleet_gave_is_the_probes_until_a_later_record() {
+    loom::model(|| {
+        let breaker = Breaker::opened();
+        breaker.hear(record(1, HalfOpen));
+        let slot = breaker.0.slot_at(1).unwrap();
+        assert_eq!(breaker.0.ask(&breaker.1, Some(slot), START).0, Answer::Go(slot));
+        let (_, during) = breaker
+            .race(|breaker| breaker.hear(record(2, HalfOpen)), |breaker| breaker.0.slot_at(1));
+        assert!(during.is_none_or(|during| during == slot));
+        assert_eq!(breaker.0.slot_at(1), None);
+    });
+}
+
+#[test]
+fn a_hold_in_a_fleets_record_holds_callers_back() {
+    loom::model(|| {
+        let breaker = Breaker::new(1);
+        breaker.race(
+            |breaker| breaker.hear(record(1, Closed)),
+            |breaker| breaker.hear(Notice { held_until: Time::NEVER, ..record(1, Closed) }),
+        );
+        assert_eq!(breaker.0.ask(&breaker.1, None, START).0, Answer::HeldUntil(Time::NEVER));
+    });
+}
+
+#[test]
+fn successes_stop_taking_the_lock_once_they_have_filled_the_window() {
+    loom::model(|| {
+        let Breaker(health, rule) = Breaker::new(2);
+        let breaker = Breaker(health, BreakerRule { percent: Some(50), ..rule });
+        breaker.0.reset(&breaker.1);
+        assert!(breaker.0.is_unsettled());
+        let succeed = |breaker: &Breaker| breaker.call(START, Outcome::Success);
+        breaker.race(succeed, succeed);
+        assert!(!breaker.0.is_unsettled());
     });
 }
