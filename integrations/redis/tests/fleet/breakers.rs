@@ -121,6 +121,20 @@ fn keys_holds_forcing_and_resetting_reach_the_others() {
 
 #[test]
 #[ignore = "needs redis-server; run .ci/redis"]
+fn a_reset_ends_a_hold_in_its_own_process_without_word_from_the_server() {
+    let mut server = Server::start();
+    let [a, b] = server.workers();
+    assert_eq!(a.ask("visit x busy"), "failed");
+    pass_news(&a, &b);
+    assert_eq!(b.ask("visit x ok"), "circuit_open");
+
+    server.kill();
+    b.ask("reset");
+    assert_eq!(b.ask("visit x ok"), "ok");
+}
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
 fn nothing_is_shared_by_accident() {
     let server = Server::start();
     let [a, b] = server.workers();
