@@ -99,13 +99,6 @@ impl Counters {
         Verdict { action: Action::Fail, wait: Duration::ZERO, spent }
     }
 
-    /// Spends what is left of the step that `row` took last.
-    pub(crate) fn spend(&mut self, row: Row<'_>) {
-        if let Some(cursor) = self.0.iter_mut().find(|cursor| cursor.row == row.id) {
-            cursor.taken = u32::MAX;
-        }
-    }
-
     /// Each model gets the whole table.
     pub(crate) fn start_afresh(&mut self) {
         self.0.clear();

@@ -34,7 +34,7 @@ impl<S: Stops> Future for Ready<'_, '_, S> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S>> {
         let Ready { call, entry_only, .. } = self.get_mut();
         let stopped = ready!(call.poll_layers(*entry_only, cx)).err();
-        let stop = stopped.and_then(|stopped| S::accept(stopped.into_stop(call.spec)));
+        let stop = stopped.and_then(|stopped| S::accept(call.unpack(stopped)));
         Poll::Ready(stop.map_or(Ok(()), Err))
     }
 }
@@ -93,11 +93,11 @@ impl Call<'_> {
     ) -> Poll<Result<(), Stopped>> {
         if !entry_only && self.stage == Stage::New {
             self.admit_healthy();
-            if self.is_admitted() {
-                return Poll::Ready(Ok(()));
-            }
         }
-        ready!(self.full().poll_layers(entry_only, cx)).map_err(Stopped::Other)?;
+        if self.is_admitted() {
+            return Poll::Ready(Ok(()));
+        }
+        ready!(self.full().poll_layers(entry_only, cx)).map_err(|stop| Stopped(Some(stop)))?;
         if !entry_only {
             self.stage = Stage::Admitted;
         }
@@ -113,7 +113,7 @@ impl Call<'_> {
     ) -> Poll<Result<F::Output, Stopped>> {
         #[cfg(feature = "testing")]
         let held_up = match self.poll_injected(cx) {
-            Poll::Ready(Some(stop)) => return Poll::Ready(Err(Stopped::Other(Box::new(stop)))),
+            Poll::Ready(Some(stop)) => return Poll::Ready(Err(Stopped(Some(Box::new(stop))))),
             poll => poll.is_pending(),
         };
         #[cfg(not(feature = "testing"))]
@@ -125,7 +125,7 @@ impl Call<'_> {
             return Poll::Pending;
         }
         match self.poll_cut(timer, cx) {
-            Some(stop) => Poll::Ready(Err(Stopped::Other(stop))),
+            Some(stop) => Poll::Ready(Err(Stopped(Some(stop)))),
             None => Poll::Pending,
         }
     }
@@ -140,7 +140,7 @@ impl Call<'_> {
     ) -> Poll<Ended<F::Output, S>> {
         match ready!(self.poll_attempt(body, timer, cx)) {
             Ok(result) => Poll::Ready(result.into_result().map_err(Failure::Own)),
-            Err(stopped) => match S::accept(stopped.into_stop(self.spec)) {
+            Err(stopped) => match S::accept(self.unpack(stopped)) {
                 Some(stop) => Poll::Ready(Err(Failure::Stopped(stop))),
                 None => Poll::Pending,
             },

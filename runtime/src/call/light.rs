@@ -13,31 +13,9 @@ use crate::report::is_traced;
 use crate::stop::Cause;
 use crate::{Action, Permit, Stop, event, guard, run};
 
-/// A [`Stop`] in two words, so that what an attempt gives is no larger for it.
-pub enum Stopped {
-    /// The breaker is open until then.
-    Open(Refusal),
-    /// Anything else.
-    Other(Box<Stop>),
-}
-
-/// When an open breaker lets calls through again, and when it was asked.
-pub struct Refusal {
-    until: Time,
-    now: Time,
-}
-
-impl Stopped {
-    #[inline(always)]
-    pub(super) fn into_stop(self, spec: &Spec) -> Stop {
-        match self {
-            Stopped::Open(Refusal { until, now }) => {
-                refusal(spec.name.clone(), Cause::CircuitOpen, until, now)
-            }
-            Stopped::Other(stop) => *stop,
-        }
-    }
-}
+/// A [`Stop`] in one word, so that what an attempt gives is no larger for it. `None` is the refusal
+/// in [`Stage::Refused`], which needs no allocation.
+pub struct Stopped(pub(super) Option<Box<Stop>>);
 
 impl Call<'_> {
     /// Admits the first attempt if that takes nothing but a look at the breaker and a step of the
@@ -78,13 +56,26 @@ impl Call<'_> {
         false
     }
 
-    /// An open breaker's refusal, if making it needs no state.
+    /// Takes an open breaker's refusal, if making it needs no state.
     #[inline]
-    pub(super) fn refuse_at_once(&self) -> Option<Stopped> {
+    pub(super) fn refuse_at_once(&mut self) -> Option<Stopped> {
         let is_plain = || self.is_plain(Level::WARN) && Mark::current().asks_nothing();
         let health = self.breaker.filter(|_| is_plain())?.plain();
         let now = health.clear_epoch().is_none().then(Time::now)?;
-        Some(Stopped::Open(Refusal { until: health.refusal(now)?, now }))
+        self.stage = Stage::Refused { until: health.refusal(now)?, now };
+        Some(Stopped(None))
+    }
+
+    /// The whole of a stop that this call has just given.
+    #[inline(always)]
+    pub(super) fn unpack(&self, Stopped(stop): Stopped) -> Stop {
+        match (stop, self.stage) {
+            (Some(stop), _) => *stop,
+            (None, Stage::Refused { until, now }) => {
+                refusal(self.spec.name.clone(), Cause::CircuitOpen, until, now)
+            }
+            (None, _) => Stop::new(self.spec.name.clone(), Cause::CircuitOpen),
+        }
     }
 
     /// Whether an open breaker's refusal with this row just ends the call. Refusals come by the
@@ -106,6 +97,12 @@ impl Call<'_> {
             && self.spec.settings.deadline.is_none()
             && !event::listening()
             && !is_traced(traced_at)
+    }
+
+    /// Whether an attempt has been let in with no state.
+    #[inline(always)]
+    pub(super) fn is_light(&self) -> bool {
+        self.is_light_without(0)
     }
 
     /// Whether the attempt at hand has no state, and is in no run.

@@ -51,6 +51,7 @@ pub use self::spec::Spec;
 use self::state::State;
 use crate::breaker::Admission;
 use crate::chain::Models;
+use crate::clock::Time;
 use crate::frame::{self, Frame, Mark, Place};
 use crate::guard::{Loop, Ticket};
 use crate::keyed::Key;
@@ -77,6 +78,11 @@ enum Stage {
     Light {
         epoch: u32,
         mark: Mark,
+    },
+    /// The breaker was open until then when it was asked, and there is no state.
+    Refused {
+        until: Time,
+        now: Time,
     },
     /// An attempt was let in, and there is a state.
     Admitted,

@@ -97,7 +97,6 @@ impl<'a> State<'a> {
             self.report.recovering(last.fault.kind(), Action::ReduceContext, Duration::ZERO);
             return Next::Again;
         }
-        self.counters.spend(last.row);
         self.recover(Failed { freed_nothing: true, ..last }, frame)
     }
 

@@ -9,6 +9,7 @@
 //!
 //! With one `await` and no `match`, rustc checks such a tool in half the time.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -20,6 +21,7 @@ use super::failure::{Failure, FromStop};
 use super::light::Stopped;
 use super::timer::Timer;
 use crate::guard::Ticket;
+use crate::wait::block_on;
 use crate::{Classifiable, Fault, Kind};
 
 /// The loop guard's ticket, or `()` for a tool with no guard.
@@ -55,7 +57,7 @@ impl<T: Timer, G: Guard, F: Future> Future for Turn<'_, '_, T, G, F> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        if !this.call.is_admitted() {
+        if !this.call.is_light() {
             ready!(this.call.poll_layers(false, cx))?;
         }
         this.guard.ran();
@@ -70,6 +72,29 @@ impl<'a> Call<'a> {
         Turn { body, timer, guard, call: self }
     }
 
+    /// [`Call::turn`] for a sync tool.
+    #[inline(always)]
+    pub fn turn_blocking<R>(
+        &mut self,
+        mut guard: impl Guard,
+        body: impl FnOnce() -> R,
+    ) -> Result<R, Stopped> {
+        if !self.is_light() {
+            self.pass_blocking()?;
+        }
+        guard.ran();
+        #[cfg(feature = "testing")]
+        if let Some(stop) = self.injected_blocking() {
+            return Err(Stopped(Some(Box::new(stop))));
+        }
+        Ok(self.within(None, body))
+    }
+
+    #[inline(never)]
+    fn pass_blocking(&mut self) -> Result<(), Stopped> {
+        block_on(poll_fn(|cx| self.poll_layers(false, cx)))
+    }
+
     #[inline(never)]
     fn stopped<E: FromStop>(
         &mut self,
@@ -78,10 +103,10 @@ impl<'a> Call<'a> {
         row: impl Fn(Option<&E>, Kind) -> Row<'a>,
     ) -> Option<E> {
         // Apart from the rest, the `Stop` is made where it is returned and never copied.
-        if matches!(stopped, Stopped::Open(_)) && self.ends_unheard(row(None, Kind::CircuitOpen)) {
-            return Some(E::from_failure(Failure::Stopped(stopped.into_stop(self.spec))));
+        if stopped.0.is_none() && self.ends_unheard(row(None, Kind::CircuitOpen)) {
+            return Some(E::from_failure(Failure::Stopped(self.unpack(stopped))));
         }
-        self.unless_again(Failure::Stopped(stopped.into_stop(self.spec)), classify, row)
+        self.unless_again(Failure::Stopped(self.unpack(stopped)), classify, row)
     }
 
     #[cold]

@@ -64,7 +64,10 @@ pub fn all() -> Vec<Row> {
             |_| {
                 let all = retry_and_breaker(Healthy, tools::retry).into_iter();
                 let alone = Contender::new(ONE_THREAD, Reference, Healthy, Direct(tools::retry));
-                all.map(|contender| contender.on_threads(2)).chain([alone]).collect()
+                // Shows what a second thread costs on this machine when nothing is shared.
+                let control =
+                    Contender::new("bare on one thread", Reference, Healthy, Direct(tools::bare));
+                all.map(|contender| contender.on_threads(2)).chain([alone, control]).collect()
             },
         ),
         row("refusal", "refusal by an open breaker", &[Faster(1.0), NoAllocation], refusal),

@@ -36,16 +36,20 @@ impl Wrapper<'_> {
 
     /// Whether the loop can have its short form, which costs rustc much less.
     pub fn is_short(&self) -> bool {
-        self.function.is_async()
-            && self.args.repeats()
+        self.args.repeats()
             && !self.args.has_any(STEPWISE)
             && !self.compares_results()
             && !self.borrows_a_cloned_argument()
     }
 
     fn in_turns(&self, start: TokenStream) -> TokenStream {
-        let (timer, block) = (self.timer(), self.async_attempt());
         let ticket = if self.args.has("loop_guard") { code!(&mut ticket) } else { code!(()) };
+        let turn = if self.function.is_async() {
+            let (timer, block) = (self.timer(), self.async_attempt());
+            code!(call.turn(#timer, #ticket, #block).await)
+        } else {
+            self.sync_attempt(|closure| code!(call.turn_blocking(#ticket, #closure)))
+        };
         let span = self.function.error_span();
         let settle = if self.args.has_any(&["classify", "policy"]) {
             let (classify, rows) = (self.classifier(), self.rows());
@@ -63,7 +67,7 @@ impl Wrapper<'_> {
             #start
             call.admit_healthy();
             loop {
-                let outcome = call.turn(#timer, #ticket, #block).await;
+                let outcome = #turn;
                 if let ::core::option::Option::Some(result) = #settle {
                     return #result;
                 }
@@ -172,7 +176,7 @@ impl Wrapper<'_> {
     /// An expression that runs one attempt.
     fn attempt(&self) -> TokenStream {
         if !self.function.is_async() {
-            return self.sync_attempt();
+            return self.sync_attempt(|closure| code!(call.attempt_blocking(#closure)));
         }
         let block = self.async_attempt();
         let attempt = self.cancellable(match self.args.options.hedge {
@@ -188,7 +192,8 @@ impl Wrapper<'_> {
         code!(#attempt.await)
     }
 
-    fn sync_attempt(&self) -> TokenStream {
+    /// An expression that hands the closure of one attempt to `run`.
+    fn sync_attempt(&self, run: impl FnOnce(TokenStream) -> TokenStream) -> TokenStream {
         let (outside, inside) = self.attempt_arguments();
         let (rt, result, body) = (&self.rt, &self.function.result, self.body());
         let braces = self.function.body.braces;
@@ -198,7 +203,8 @@ impl Wrapper<'_> {
         } else {
             code!(at braces => || -> #result { #inside #body })
         };
-        code!(({ #outside call.attempt_blocking(#closure) }))
+        let run = run(closure);
+        code!(({ #outside #run }))
     }
 
     /// An expression for the future of one attempt.
