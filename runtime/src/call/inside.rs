@@ -1,5 +1,7 @@
 //! Running a body with its call's frame as the current one.
 
+use std::hint::cold_path;
+
 use tokio::time::Instant;
 
 use super::{Call, Stage};
@@ -21,7 +23,10 @@ impl Call<'_> {
         let outer = Mark::current();
         let entered = match self.stage {
             Stage::Light { mark, .. } if outer.stands_alone() => mark.enter(cut_at),
-            _ => self.enter_whole(cut_at),
+            _ => {
+                cold_path();
+                self.enter_whole(cut_at)
+            }
         };
         let _inside = Inside { call: self, outer, entered };
         body()
@@ -60,6 +65,7 @@ impl Drop for Inside<'_, '_> {
         if Mark::current() == self.entered {
             self.outer.set();
         } else {
+            cold_path();
             self.call.leave_whole(self.outer);
         }
     }

@@ -1,6 +1,9 @@
 //! What a call can do without a state: one healthy attempt, or an open breaker's refusal.
 //!
-//! These are short cuts only. Whenever one does not apply, the state's layers decide.
+//! These are short cuts only. Whenever one does not apply, the state's layers decide. The branches
+//! that leave them are marked cold, so that a healthy call runs straight through.
+
+use std::hint::cold_path;
 
 use resilient_tools_policies::Row;
 use tracing::Level;
@@ -24,14 +27,17 @@ impl Call<'_> {
     pub fn admit_healthy(&mut self) {
         let (spec, outer) = (self.spec, Mark::current());
         if !self.is_plain(Level::INFO) {
-            return;
+            return cold_path();
         }
         let Some(epoch) = self.breaker.map_or(Some(0), |breaker| breaker.plain().clear_epoch())
         else {
-            return;
+            return cold_path();
         };
-        if !outer.asks_nothing() && !self.admit_in_run(outer) {
-            return;
+        if !outer.asks_nothing() {
+            cold_path();
+            if !self.admit_in_run(outer) {
+                return;
+            }
         }
         let mark = Mark::first_attempt(attempt_flags(spec, outer.flags()), spec.timeout_ms);
         self.stage = Stage::Light { epoch, mark };
@@ -123,6 +129,7 @@ impl Call<'_> {
         if !self.is_light_without(frame::IN_RUN | frame::WROTE | frame::REPEATABLE)
             || self.breaker.is_some_and(|breaker| breaker.plain().is_unsettled())
         {
+            cold_path();
             self.record_success();
         }
     }

@@ -317,6 +317,7 @@ impl Drop for Call<'_> {
             *full = None;
         }
         if self.full.is_some() {
+            std::hint::cold_path();
             free(&mut self.full);
         }
     }

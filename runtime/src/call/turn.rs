@@ -10,6 +10,7 @@
 //! With one `await` and no `match`, rustc checks such a tool in half the time.
 
 use std::future::poll_fn;
+use std::hint::cold_path;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -58,6 +59,7 @@ impl<T: Timer, G: Guard, F: Future> Future for Turn<'_, '_, T, G, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         if !this.call.is_light() {
+            cold_path();
             ready!(this.call.poll_layers(false, cx))?;
         }
         this.guard.ran();
@@ -80,6 +82,7 @@ impl<'a> Call<'a> {
         body: impl FnOnce() -> R,
     ) -> Result<R, Stopped> {
         if !self.is_light() {
+            cold_path();
             self.pass_blocking()?;
         }
         guard.ran();
@@ -148,5 +151,6 @@ pub fn settle_by<'a, T, E: FromStop>(
         Ok(Err(error)) => call.unless_again(Failure::Own(error), classify, row),
         Err(stopped) => call.stopped(stopped, classify, row),
     };
+    cold_path();
     error.map(Err)
 }

@@ -33,6 +33,8 @@ pub struct Contender {
     pub threads: usize,
     pub future_size: Option<usize>,
     repeat: Repeat,
+    /// What the other threads run, if not the same.
+    partner: Option<Box<Contender>>,
 }
 
 pub fn runtime() -> Runtime {
@@ -51,7 +53,7 @@ impl Contender {
             };
             runtime.block_on(task).expect("every call ends as its row expects");
         });
-        Contender { name, role, threads: 1, future_size, repeat }
+        Contender { name, role, threads: 1, future_size, repeat, partner: None }
     }
 
     /// Fails calls until the breaker opens.
@@ -78,11 +80,20 @@ impl Contender {
                 check(tool(black_box(input)), true);
             }
         });
-        Contender { name, role, threads: 1, future_size: None, repeat }
+        Contender { name, role, threads: 1, future_size: None, repeat, partner: None }
     }
 
     pub fn on_threads(self, threads: usize) -> Contender {
         Contender { threads, ..self }
+    }
+
+    /// On two threads, of which the second runs `partner`.
+    pub fn beside(self, partner: Contender) -> Contender {
+        Contender { threads: 2, partner: Some(Box::new(partner)), ..self }
+    }
+
+    pub fn partner(&self) -> &Contender {
+        self.partner.as_deref().unwrap_or(self)
     }
 
     /// Makes `calls` calls on this thread.

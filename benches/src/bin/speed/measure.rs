@@ -92,19 +92,20 @@ fn time(contender: &Contender, runtime: &Runtime, calls: u64) -> Duration {
         return time_alone(contender, runtime, calls);
     }
     let arrived = AtomicUsize::new(0);
-    let run = |runtime: &Runtime| {
+    let run = |one: &Contender, runtime: &Runtime| {
         arrived.fetch_add(1, Ordering::SeqCst);
         while arrived.load(Ordering::SeqCst) < contender.threads {
             hint::spin_loop();
         }
         let start = Instant::now();
-        contender.run(runtime, calls);
+        one.run(runtime, calls);
         (start, Instant::now())
     };
     thread::scope(|scope| {
-        let others: Vec<_> =
-            (1..contender.threads).map(|_| scope.spawn(|| run(&contender::runtime()))).collect();
-        let (mut first, mut last) = run(runtime);
+        let others: Vec<_> = (1..contender.threads)
+            .map(|_| scope.spawn(|| run(contender.partner(), &contender::runtime())))
+            .collect();
+        let (mut first, mut last) = run(contender, runtime);
         for other in others {
             let (start, end) = other.join().expect("every call ends as its row expects");
             (first, last) = (first.min(start), last.max(end));

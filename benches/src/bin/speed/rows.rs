@@ -61,14 +61,7 @@ pub fn all() -> Vec<Row> {
             "threads",
             "two threads on one breaker",
             &[Faster(10.0), Within(1.2, ONE_THREAD)],
-            |_| {
-                let all = retry_and_breaker(Healthy, tools::retry).into_iter();
-                let alone = Contender::new(ONE_THREAD, Reference, Healthy, Direct(tools::retry));
-                // Shows what a second thread costs on this machine when nothing is shared.
-                let control =
-                    Contender::new("bare on one thread", Reference, Healthy, Direct(tools::bare));
-                all.map(|contender| contender.on_threads(2)).chain([alone, control]).collect()
-            },
+            |_| threads(),
         ),
         row("refusal", "refusal by an open breaker", &[Faster(1.0), NoAllocation], refusal),
         // Two timings of the same code differ by a few percent.
@@ -109,6 +102,19 @@ fn retry_and_breaker(setting: Setting, ours: impl Body) -> Vec<Contender> {
         Contender::new("hand-written", Reference, Healthy, by_hand::new(SETTINGS, ready)),
         Contender::new(BARE, Reference, Healthy, Direct(tools::bare)),
     ]
+}
+
+fn threads() -> Vec<Contender> {
+    let ours = |name| Contender::new(name, Reference, Healthy, Direct(tools::retry));
+    let other = Contender::new("another tool", Reference, Healthy, Direct(tools::table));
+    // The last two show what a second thread costs on this machine when nothing is shared.
+    let references = [
+        ours(ONE_THREAD),
+        ours("ours, with a breaker each").beside(other),
+        Contender::new("bare on one thread", Reference, Healthy, Direct(tools::bare)),
+    ];
+    let shared = retry_and_breaker(Healthy, tools::retry).into_iter();
+    shared.map(|contender| contender.on_threads(2)).chain(references).collect()
 }
 
 fn blocking() -> Vec<Contender> {
