@@ -35,7 +35,7 @@ ATTRIBUTE = (
 # With a hook, the attribute writes its loop out step by step.
 WITH_HOOK = ATTRIBUTE.replace(")]", ", on_stop = stopped)]")
 FUNCTION_COUNTS = (125, 250, 500)
-CHECKS = 3
+CHECKS = 5
 MOST_CRATES, MOST_RATIO, MOST_QUICKSTART_SECONDS, MOST_CHECK_SECONDS = 24, 2, 120, 5
 
 
@@ -94,9 +94,8 @@ class Project:
         return self.time("check", "--bin", name).cpu
 
     def compare(self, functions, attribute):
-        """The median times of the plain and the annotated program, which take turns."""
-        pairs = [[self.check(functions, each) for each in ("", attribute)] for _ in range(CHECKS)]
-        return map(statistics.median, zip(*pairs))
+        """Pairs of times for the plain and the annotated program, which take turns."""
+        return [[self.check(functions, each) for each in ("", attribute)] for _ in range(CHECKS)]
 
 
 def cold_builds(scratch):
@@ -129,14 +128,18 @@ def cold_builds(scratch):
 def checks(scratch):
     project = Project(scratch / "check", QUICKSTART + OURS, ATTRIBUTE)
     project.cargo("check")
-    print("| Functions | `cargo check`, plain | Annotated | Added | Added for each |")
-    print("|--:|--:|--:|--:|--:|")
+    print("| Functions | `cargo check`, plain | Annotated | Added | Least and most | Added for each |")
+    print("|--:|--:|--:|--:|--:|--:|")
 
     def row(title, count, attribute):
-        plain, annotated = project.compare(count, attribute)
-        added = annotated - plain
-        each = added / count * 1000
-        print(f"| {title} | {plain:.2f} s | {annotated:.2f} s | {added:.2f} s | {each:.1f} ms |")
+        pairs = project.compare(count, attribute)
+        plain, annotated = map(statistics.median, zip(*pairs))
+        gaps = sorted(slow - quick for quick, slow in pairs)
+        added = statistics.median(gaps)
+        print(
+            f"| {title} | {plain:.2f} s | {annotated:.2f} s | {added:.2f} s "
+            f"| {gaps[0]:.1f} to {gaps[-1]:.1f} s | {added / count * 1000:.1f} ms |"
+        )
         return added
 
     for count in FUNCTION_COUNTS:

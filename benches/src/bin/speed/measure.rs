@@ -17,6 +17,9 @@ const ROUND: Duration = Duration::from_micros(500);
 /// A row of slow calls ends after this long, even with rounds to go.
 const ROW_LIMIT: Duration = Duration::from_secs(5);
 
+/// By this many calls, a new run's loop history has grown to its full size.
+const WARM: u64 = 16;
+
 pub struct Measured {
     pub contender: Contender,
     pub nanoseconds: f64,
@@ -48,7 +51,7 @@ pub fn row(
         samples.sort_by(f64::total_cmp);
         let nanoseconds = samples[samples.len() / 2];
         let calls = ((1e6 / nanoseconds) as u64).clamp(4, 10_000);
-        let allocations = per_call(calls, |calls| {
+        let allocations = per_call(calls.max(WARM), |calls| {
             Ok(mockalloc::record_allocs(|| contender.run(runtime, calls)).num_allocs())
         })?;
         // Valgrind runs one thread at a time, so it cannot see what sharing costs.
