@@ -7,7 +7,7 @@
 //! }
 //! ```
 //!
-//! With one `await` and no `match`, rustc checks such a tool in half the time.
+//! With one `await` and no `match`, such a tool costs rustc little more than half as much.
 
 use std::future::poll_fn;
 use std::hint::cold_path;
@@ -125,8 +125,7 @@ impl<'a> Call<'a> {
     }
 }
 
-/// [`settle_by`] for a tool with neither `classify` nor `policy`. rustc takes longer over
-/// those two arguments than over the rest of the loop's tail.
+/// [`settle_by`] for a tool with neither `classify` nor `policy`. It spares rustc two closures.
 #[inline(always)]
 pub fn settle<T, E: FromStop + Classifiable<How>, How>(
     call: &mut Call<'_>,
