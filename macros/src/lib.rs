@@ -7,6 +7,7 @@ mod constants;
 mod derive;
 mod shared;
 mod table;
+mod words;
 
 /// Implements `Classify` from a `#[kind(..)]` on each variant, or on a struct.
 ///

@@ -209,8 +209,8 @@ impl Frame {
     /// When the attempt must be over. This starts the timeout's clock.
     pub(crate) fn start_clock(&mut self) -> Time {
         if self.timeout_ms != 0 {
-            let timeout = Duration::from_millis(std::mem::take(&mut self.timeout_ms).into());
-            self.limit = self.limit.min(Time::now() + timeout);
+            let timeout = Duration::from_millis(self.timeout_ms.into());
+            self.timer_started(Instant::now() + timeout);
         }
         self.limit
     }

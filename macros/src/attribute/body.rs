@@ -3,6 +3,8 @@
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use syn::{Attribute, Signature};
 
+use crate::words::has_word;
+
 pub struct Body {
     /// The braces of the function.
     pub braces: Span,
@@ -69,11 +71,7 @@ impl Body {
 }
 
 pub fn mentions(tokens: TokenStream, name: &Ident) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => ident == *name,
-        TokenTree::Group(group) => mentions(group.stream(), name),
-        _ => false,
-    })
+    has_word(&tokens, &|word| word == name)
 }
 
 /// The tokens with each `self` value renamed.

@@ -5,7 +5,8 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{DeriveInput, Generics, Ident, Path, Type, parse_quote};
 
-use super::parse::{Answer, Case, Place, mentions};
+use super::parse::{Answer, Case, Place};
+use crate::words::has_word;
 
 pub(super) fn implementation(input: &DeriveInput, runtime: &Path, cases: &[Case]) -> TokenStream {
     let mut generics = input.generics.clone();
@@ -94,5 +95,5 @@ fn own_name(input: &DeriveInput) -> Ident {
 fn needs_bound(ty: &Type, input: &DeriveInput) -> bool {
     let is_parameter = |word: &Ident| input.generics.type_params().any(|it| it.ident == *word);
     let is_itself = |word: &Ident| *word == input.ident || word == "Self";
-    mentions(ty, &is_parameter) && !mentions(ty, &is_itself)
+    has_word(ty, &is_parameter) && !has_word(ty, &is_itself)
 }

@@ -1,7 +1,5 @@
 //! Reads and checks `#[kind]`, `#[retry_after]` and `#[classify]`.
 
-use proc_macro2::TokenTree;
-use quote::ToTokens;
 use resilient_tools_policies::{Kind, nearest};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
@@ -9,6 +7,8 @@ use syn::{
     Attribute, Data, DeriveInput, Error, Field, Fields, Ident, Member, Meta, Path, Result, Token,
     Type, parse_quote,
 };
+
+use crate::words::has_word;
 
 /// A struct, or one variant of an enum.
 pub(super) struct Case<'a> {
@@ -145,22 +145,13 @@ fn is_named_source(field: &Field) -> bool {
 
 /// Under the enum's default, a refusal would pass for a failure of the service, and be retried.
 fn refuse_stop(name: &Ident, fields: &Fields) -> Result<()> {
-    if !fields.iter().any(|field| mentions(&field.ty, &|word| word == "Stop")) {
+    if !fields.iter().any(|field| has_word(&field.ty, &|word| word == "Stop")) {
         return Ok(());
     }
     let message = format!(
         "`{name}` holds a `Stop`; add `#[kind(transparent)]` to it, so that a refusal keeps its kind"
     );
     Err(Error::new_spanned(name, message))
-}
-
-/// Whether a type is written with a word that `is_wanted`.
-pub(super) fn mentions(ty: &impl ToTokens, is_wanted: &impl Fn(&Ident) -> bool) -> bool {
-    ty.to_token_stream().into_iter().any(|token| match token {
-        TokenTree::Ident(word) => is_wanted(&word),
-        TokenTree::Group(group) => mentions(&group.stream(), is_wanted),
-        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
-    })
 }
 
 fn declared(attrs: &[Attribute]) -> Result<Option<Declared>> {
