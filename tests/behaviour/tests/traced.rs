@@ -167,3 +167,40 @@ async fn a_write_that_gets_a_new_key_from_an_outer_retry_is_warned_once() {
     let lines = logged(order(&Service::down(Kind::Network))).await;
     assert_eq!(count(&lines, "a call around it is running again"), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_helper_that_reads_its_own_key_inside_a_named_effect_is_warned_once() {
+    #[resilient(write, idempotent)]
+    async fn post() -> Result<Option<String>> {
+        Ok(resilient_tools::attempt::idempotency_key())
+    }
+    #[resilient(write, idempotent, idempotency_key = invoice)]
+    async fn refund(invoice: u32, through_helper: bool) -> Result<Option<String>> {
+        if through_helper { post().await } else { Ok(resilient_tools::attempt::idempotency_key()) }
+    }
+    assert_eq!(logged(async { (post().await, refund(1, false).await) }).await, [""; 0]);
+    let lines = logged(async { (refund(1, true).await, refund(2, true).await) }).await;
+    let warning =
+        "`post` has read an idempotency key of its own inside a call that names its effect";
+    assert_eq!((lines.len(), count(&lines, warning)), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_functions_of_one_name_that_name_their_effects_are_warned_once() {
+    #[resilient(write, idempotent, idempotency_key = order, name = "ship")]
+    async fn by_post(order: u32) -> Result<()> {
+        Ok(())
+    }
+    #[resilient(write, idempotent, idempotency_key = order)]
+    async fn by_sea(order: u32) -> Result<()> {
+        Ok(())
+    }
+    #[resilient(write, idempotent, idempotency_key = order)]
+    async fn ship(order: u32) -> Result<()> {
+        Ok(())
+    }
+    let apart = async { (by_post(1).await, by_post(2).await, by_sea(1).await) };
+    assert_eq!(logged(apart).await, [""; 0]);
+    let lines = logged(async { (ship(1).await, ship(2).await) }).await;
+    assert_eq!((lines.len(), count(&lines, "`ship` is the name of two functions")), (1, 1));
+}

@@ -17,4 +17,20 @@ fn named_but_not_idempotent(invoice: u64) -> Result<u64, String> {
     Ok(invoice)
 }
 
+#[resilient(write, idempotency_key = "invoice-{invoice}")]
+fn quoted_like_a_format_string(invoice: u64) -> Result<u64, String> {
+    Ok(invoice)
+}
+
+#[resilient(write, idempotency_key = "order.id")]
+fn quoted_field(order: (u64, u64)) -> Result<u64, String> {
+    Ok(order.0)
+}
+
+// No error: a constant that names no argument is an effect that is meant to happen once.
+#[resilient(write, idempotency_key = "migrate-invoices")]
+fn constant(invoice: u64) -> Result<u64, String> {
+    Ok(invoice)
+}
+
 fn main() {}
