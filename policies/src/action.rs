@@ -4,7 +4,9 @@ use std::time::Duration;
 
 /// What a policy does about a fault.
 ///
-/// `Display` and serde spell an action as a policy does, such as `backoff(100ms, 10s)`.
+/// `Display` and serde spell an action as a policy does, such as `backoff(100ms, 10s)`. An
+/// action is an order, so deserializing refuses one that this release does not know. In an event or
+/// a failure's record, such a one reads as no action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Action {

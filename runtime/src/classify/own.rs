@@ -49,6 +49,7 @@ static STOPS: Phrases = Phrases::new(&[
         "timed out try a smaller request", "timed out and whether it took effect",
         "timed out before it could start",
     ]),
+    (Unknown, &["was stopped for a reason that this program"]),
 ]);
 
 /// The fault that `message` is the text of.

@@ -73,6 +73,9 @@ pub(super) fn read(bytes: &[u8]) -> Result<Progress, PlanError> {
         let update = read_body(read_header(line)?, JOURNAL, lines.next(), &mut sum)?;
         progress.apply(update).ok_or_else(|| damaged("an update does not fit the plan"))?;
     }
+    if !progress.is_known() {
+        return Err(damaged("it has a state that its format does not"));
+    }
     Ok(progress)
 }
 

@@ -19,6 +19,9 @@ pub enum Status {
     Failed,
     /// It has not started, or was interrupted. Only [`recall`](super::Plan::recall) finds it so.
     Pending,
+    /// A status that a newer release stored.
+    #[serde(other)]
+    Unknown,
 }
 
 /// What running a plan came to. It covers the earlier starts too, up to their last checkpoints.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Outputs, PlanError, json};
-use crate::types::{Action, Failure, Kind, Ledger};
+use crate::types::{Action, Failure, FailureState, Kind, Ledger};
 
 /// Where a step stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub enum StepState {
     Skipped,
     /// It waits for a person.
     Waiting,
+    /// A state that a newer release stored. A checkpoint that has one is refused.
+    #[serde(other)]
+    Unknown,
 }
 
 /// A step's move to a new state.
@@ -81,7 +84,8 @@ impl Handoff {
     }
 }
 
-/// What a person says about a [`Handoff`].
+/// What a person says about a [`Handoff`]. It is an order, so deserializing refuses one that this
+/// release does not know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -168,6 +172,16 @@ impl Progress {
             return Ok(());
         };
         Err(PlanError::Changed(how))
+    }
+
+    /// Whether this release knows every state in it. If not, it cannot tell which steps are to be
+    /// run, and a save would lose those states.
+    pub(super) fn is_known(&self) -> bool {
+        let changes = self.changes.iter().map(Change::state);
+        let mut of_steps = self.steps.iter().map(|step| step.state).chain(changes);
+        let mut moves = self.failures.iter().flat_map(Failure::transitions);
+        of_steps.all(|state| state != StepState::Unknown)
+            && moves.all(|moved| moved.state() != FailureState::Unknown)
     }
 
     pub(super) fn is_finished(&self, step: usize) -> bool {

@@ -11,7 +11,7 @@ use super::Cost;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "every variant has the same two fields")]
+#[allow(missing_docs, reason = "the two fields are the same in each variant")]
 pub enum Exhausted {
     /// [`Budget::steps`](crate::Budget::steps).
     #[non_exhaustive]
@@ -28,6 +28,9 @@ pub enum Exhausted {
     /// One tool's `max_calls`.
     #[non_exhaustive]
     Calls { limit: u32, used: u32 },
+    /// A sort of limit that a newer release stored.
+    #[serde(other)]
+    Unknown,
 }
 
 impl fmt::Display for Exhausted {
@@ -38,6 +41,7 @@ impl fmt::Display for Exhausted {
             Exhausted::Cost { limit, used } => write!(f, "{used} of {limit} spent"),
             Exhausted::Time { limit, used } => write!(f, "{used:.1?} of {limit:?} used"),
             Exhausted::Calls { limit, used } => write!(f, "{used} of {limit} calls used"),
+            Exhausted::Unknown => f.write_str("a limit is reached"),
         }
     }
 }

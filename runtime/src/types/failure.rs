@@ -27,6 +27,9 @@ pub enum FailureState {
     RecoveryFailed,
     /// Nothing more will be tried.
     Terminal,
+    /// A state that a newer release stored.
+    #[serde(other)]
+    Unknown,
 }
 
 impl FailureState {
@@ -76,7 +79,8 @@ impl Transition {
 
 /// A failure, and what was done about it. It holds no argument and no error text.
 ///
-/// Deserializing refuses a record with a move that [`FailureState::can_become`] does not allow.
+/// Deserializing refuses a record with a move that [`FailureState::can_become`] does not allow,
+/// unless the move is to or from a state that this release does not know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Unchecked")]
 pub struct Failure {
@@ -232,7 +236,9 @@ impl TryFrom<Unchecked> for Failure {
             if state == FailureState::RecoveryPlanned && !failure.recoverable {
                 return Err("an unrecoverable failure cannot have a recovery".to_owned());
             }
-            if !failure.advance(state, action, wait) {
+            if [failure.state(), state].contains(&FailureState::Unknown) {
+                failure.transitions.push(Transition { state, action, wait });
+            } else if !failure.advance(state, action, wait) {
                 return Err(format!("a failure cannot go from {:?} to {state:?}", failure.state()));
             }
         }

@@ -44,4 +44,7 @@ pub enum BreakerState {
     HalfOpen,
     /// Calls are refused until the breaker is reset.
     ForcedOpen,
+    /// A state that a newer release stored.
+    #[serde(other)]
+    Unknown,
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::{Exhausted, Fault, Halt, Kind};
 use crate::base::{Name, Time};
@@ -13,12 +15,13 @@ use crate::base::{Name, Time};
 ///
 /// Its text is written for the model: what happened, and what to do next. It never holds argument
 /// values, URLs or response bodies.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+///
+/// It can be stored with serde. One that a newer release wrote is read as far as this one knows
+/// it, and is written again whole. If its cause is new, its kind is `unknown`.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stop {
     tool: Name,
-    #[serde(flatten)]
     cause: StopCause,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     retry_after: Option<Duration>,
 }
 
@@ -78,6 +81,57 @@ pub(crate) enum StopCause {
     Misconfigured {
         why: Arc<str>,
     },
+    /// A stored cause that has more in it than this release knows. [`Stop::cause`] gives the part
+    /// that it does know.
+    #[serde(skip)]
+    Newer(Arc<NewerCause>),
+    /// A stored cause whose name this release does not know.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct NewerCause {
+    known: StopCause,
+    stored: Map<String, Value>,
+}
+
+/// A [`Stop`] as it is stored: the fields of its cause stand beside its own.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Stop")]
+struct StoredStop<C> {
+    tool: Name,
+    #[serde(flatten)]
+    cause: C,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_after: Option<Duration>,
+}
+
+impl Serialize for Stop {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (tool, retry_after) = (self.tool.clone(), self.retry_after);
+        match &self.cause {
+            StopCause::Newer(newer) => {
+                StoredStop { tool, cause: &newer.stored, retry_after }.serialize(serializer)
+            }
+            cause => StoredStop { tool, cause, retry_after }.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Stop {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Stop, D::Error> {
+        let StoredStop::<Map<String, Value>> { tool, cause: stored, retry_after } =
+            StoredStop::deserialize(deserializer)?;
+        let known = StopCause::deserialize(&stored).map_err(D::Error::custom)?;
+        let rewritten = serde_json::to_value(&known).map_err(D::Error::custom)?;
+        let is_all_known = rewritten.as_object() == Some(&stored);
+        let cause = match is_all_known {
+            true => known,
+            false => StopCause::Newer(Arc::new(NewerCause { known, stored })),
+        };
+        Ok(Stop { tool, cause, retry_after })
+    }
 }
 
 // Every tool's error type holds one, on the healthy path too.
@@ -102,14 +156,17 @@ impl Stop {
 
     #[inline]
     pub(crate) fn cause(&self) -> &StopCause {
-        &self.cause
+        match &self.cause {
+            StopCause::Newer(newer) => &newer.known,
+            cause => cause,
+        }
     }
 
     /// Why the call was stopped.
     #[must_use]
     #[inline]
     pub fn kind(&self) -> Kind {
-        match self.cause {
+        match *self.cause() {
             StopCause::TimedOut { .. } | StopCause::OutOfTime => Kind::Timeout,
             StopCause::CircuitOpen | StopCause::SwitchedOff | StopCause::AllModelsOut => {
                 Kind::CircuitOpen
@@ -128,6 +185,7 @@ impl Stop {
             #[cfg(feature = "testing")]
             StopCause::Injected { kind, .. } => kind,
             StopCause::Misconfigured { .. } => Kind::ExecutionError,
+            StopCause::Newer(_) | StopCause::Unknown => Kind::Unknown,
         }
     }
 
@@ -147,7 +205,7 @@ impl Stop {
     /// for its [`failures`](Stop::failures).
     #[must_use]
     pub fn repeats(&self) -> Option<u32> {
-        match self.cause {
+        match *self.cause() {
             StopCause::Loop { repeats, failing: false, .. } => Some(repeats),
             _ => None,
         }
@@ -156,7 +214,7 @@ impl Stop {
     /// For `loop_detected` by the guard's `failures`, the calls that failed in a row.
     #[must_use]
     pub fn failures(&self) -> Option<u32> {
-        match self.cause {
+        match *self.cause() {
             StopCause::Loop { repeats, failing: true, .. } => Some(repeats),
             _ => None,
         }
@@ -166,7 +224,7 @@ impl Stop {
     /// for a shared budget that could not be reached.
     #[must_use]
     pub fn exhausted(&self) -> Option<Exhausted> {
-        match &self.cause {
+        match self.cause() {
             StopCause::Budget { budget } | StopCause::RunDeadline { budget, .. } => Some(**budget),
             _ => None,
         }
@@ -175,7 +233,7 @@ impl Stop {
     /// For `halted`, why the run is halted.
     #[must_use]
     pub fn halt(&self) -> Option<&Halt> {
-        match &self.cause {
+        match self.cause() {
             StopCause::Halted { halt } => Some(halt),
             _ => None,
         }
@@ -185,7 +243,7 @@ impl Stop {
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (tool, when) = (self.tool(), When(self.retry_after));
-        match &self.cause {
+        match self.cause() {
             StopCause::TimedOut { write: false } => {
                 write!(f, "`{tool}` timed out. Try a smaller request, or another way.")
             }
@@ -291,6 +349,11 @@ impl fmt::Display for Stop {
                 "`{tool}` was not called because the run is halted: it was {halt}. \
                  Make no more calls, and tell the user."
             ),
+            StopCause::Newer(_) | StopCause::Unknown => write!(
+                f,
+                "`{tool}` was stopped for a reason that this program does not know. \
+                 Use another tool, or tell the user."
+            ),
         }
     }
 }
@@ -312,7 +375,7 @@ impl std::error::Error for Stop {}
 impl Fault {
     pub(crate) fn of_stop(stop: &Stop) -> Fault {
         let fault = Fault::new(stop.kind()).with_retry_after(stop.retry_after.unwrap_or_default());
-        match stop.cause {
+        match stop.cause() {
             #[cfg(feature = "testing")]
             StopCause::Injected { retry: false, .. } => fault.without_retry(),
             _ => fault,

@@ -3,9 +3,14 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use resilient_tools::{Action, Chain, Fault, Kind, Switch, breaker};
+use resilient_tools::plan::{Answer, Status, StepState};
+use resilient_tools::{
+    Action, BreakerState, Chain, Classify, Event, Exhausted, Failure, FailureState, Fault, GiveUp,
+    Kind, RunStatus, Stop, Switch, What, breaker,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, from_value, json};
 
 #[track_caller]
 fn round_trip<T: Clone + Debug + PartialEq + Serialize + DeserializeOwned>(value: &T) {
@@ -52,4 +57,72 @@ fn stops() {
     let chain = Chain::new(["a"]).with_breaker(breaker!("1/30s"));
     let Switch::Exhausted(stop) = chain.failed(&"a") else { panic!("the only model is out") };
     round_trip(&stop);
+}
+
+/// Reads a stored stop, and checks that writing it again loses nothing.
+#[track_caller]
+fn stored_stop(stored: Value) -> Stop {
+    let stop: Stop = serde_json::from_str(&stored.to_string()).unwrap();
+    assert_eq!(json!(stop), stored);
+    round_trip(&stop);
+    assert_eq!(stop.to_string().classify().kind(), stop.kind(), "{stop}");
+    stop
+}
+
+#[test]
+fn every_stored_cause_still_reads() {
+    let lines = include_str!("samples/stops-v1.jsonl").lines();
+    for (kind, stop) in lines.map(|line| serde_json::from_str::<(Kind, Value)>(line).unwrap()) {
+        assert_eq!(stored_stop(stop).kind(), kind);
+    }
+}
+
+#[test]
+fn a_stop_from_a_newer_release_is_read_as_far_as_it_is_known_and_kept_whole() {
+    let stop = stored_stop(json!({
+        "tool": "search", "cause": "solar_flare", "flux": [9, { "unit": "sfu" }],
+        "kind": "goal_hijacking", "retry_after": { "secs": 2, "nanos": 0 },
+    }));
+    assert_eq!((stop.tool(), stop.kind()), ("search", Kind::Unknown));
+    assert_eq!(stop.retry_after(), Some(Duration::from_secs(2)));
+
+    let budget = json!({ "of": "joules", "limit": 5, "used": 5 });
+    let stop = stored_stop(json!({ "tool": "search", "cause": "budget", "budget": budget }));
+    assert_eq!((stop.kind(), stop.exhausted()), (Kind::BudgetExhausted, Some(Exhausted::Unknown)));
+
+    let halt = json!({ "tool": "pay", "kind": "solar_flare", "terminated": true });
+    let stop = stored_stop(json!({ "tool": "search", "cause": "halted", "halt": halt }));
+    assert_eq!(stop.halt().map(|halt| halt.action()), Some(Action::Terminate));
+
+    let wider = json!({ "tool": "search", "cause": "loop", "repeats": 3, "period": 1, "since": 7 });
+    assert_eq!(stored_stop(wider).repeats(), Some(3));
+}
+
+#[test]
+fn a_stop_with_no_cause_or_half_of_a_known_one_is_refused() {
+    for stored in [json!({ "tool": "search" }), json!({ "tool": "search", "cause": "loop" })] {
+        from_value::<Stop>(stored).unwrap_err();
+    }
+}
+
+#[test]
+fn a_new_word_reads_as_unknown_in_a_record_and_is_refused_in_an_order() {
+    fn newer<T: DeserializeOwned>() -> Option<T> {
+        from_value(json!("dormant")).ok()
+    }
+    assert_eq!(newer(), Some(BreakerState::Unknown));
+    assert_eq!(newer(), Some(FailureState::Unknown));
+    assert_eq!(newer(), Some(GiveUp::Unknown));
+    assert_eq!(newer(), Some(RunStatus::Unknown));
+    assert_eq!(newer(), Some(Status::Unknown));
+    assert_eq!(newer(), Some(StepState::Unknown));
+    assert_eq!((newer::<Action>(), newer::<Answer>()), (None, None));
+
+    let event = json!({ "v": 1, "time_us": 0, "event": "breaker", "state": "dormant" });
+    assert_eq!(from_value::<Event>(event).unwrap().what(), &What::Breaker(BreakerState::Unknown));
+    let failure = json!({
+        "tool": "fetch", "kind": "network", "recoverable": true, "recoveries": 0,
+        "transitions": [{ "state": "dormant" }, { "state": "recovered" }],
+    });
+    assert_eq!(from_value::<Failure>(failure).unwrap().state(), FailureState::Recovered);
 }

@@ -227,6 +227,23 @@ async fn a_newer_or_damaged_checkpoint_is_refused_and_stays() {
 }
 
 #[tokio::test]
+async fn a_checkpoint_with_a_state_that_is_not_known_is_refused_and_runs_nothing() {
+    let (_, body) = include_str!("samples/checkpoint-v1.jsonl").split_once('\n').unwrap();
+    let service = Service::healthy();
+    for state in [r#""completed","revision""#, r#""in_progress""#, r#""running""#] {
+        let body = body.replacen(state, &state.replacen('"', "\"half_", 1), 1);
+        let checksum = siphasher::sip::SipHasher13::new().hash(body.as_bytes());
+        let bytes = format!("{{\"format\":1,\"checksum\":\"{checksum:016x}\"}}\n{body}");
+        let error = paying(&service, &holding(bytes.as_bytes()).await).run(&job()).await;
+        assert!(
+            matches!(error, Err(PlanError::Damaged(how)) if how.contains("a state")),
+            "{state}"
+        );
+    }
+    assert_eq!(service.requests(), 0);
+}
+
+#[tokio::test]
 async fn a_plan_stops_when_its_store_fails_and_releases_its_claim() {
     static RELEASED: AtomicU32 = AtomicU32::new(0);
 
