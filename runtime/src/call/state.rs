@@ -47,7 +47,7 @@ impl StateReader {
     pub(crate) fn read(
         tool: Handle<ToolDefinition>,
         shared: OptionSet,
-        statics: fn(&mut StateReader),
+        statics: impl FnOnce(&mut StateReader),
     ) -> ToolState {
         let shares_breaker = shared.has(OptionId::Breaker);
         let breaker = tool.breaker(false).filter(|_| !shares_breaker);
@@ -71,6 +71,15 @@ impl StateReader {
     /// Reads a breaker that tools share.
     pub fn breaker(&mut self, breaker: &Breaker) {
         self.breaker = Some(breaker.core());
+    }
+
+    /// Reads the breaker that keeps the state of a run-time tool's models, unless the tool has a
+    /// breaker of its own to show.
+    pub(crate) fn breaker_of_models(&mut self, spare: &Breaker) {
+        let is_in_use = |own: &Handle<BreakerCore>| own.counts_failures() || own.is_forced();
+        if !self.shares_breaker && !self.breaker.as_ref().is_some_and(is_in_use) {
+            self.breaker(spare);
+        }
     }
 
     /// Reads a rate limit.

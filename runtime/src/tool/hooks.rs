@@ -21,7 +21,7 @@ type CallSetup<'a> = dyn Fn(&mut Call) + Send + Sync + 'a;
 pub(super) struct SharedState {
     joins: Vec<(OptionId, Arc<CallSetup<'static>>)>,
     /// What its calls know of models that come with no breaker, if it has none either.
-    of_models: OnceLock<Breaker>,
+    pub(super) of_models: OnceLock<Breaker>,
 }
 
 /// A builder's clone makes another tool, whose own state is fresh.

@@ -143,7 +143,10 @@ impl<P: AnyPolicy> ListedTool for LiveTool<P> {
         let bound = self.bound();
         let shared = bound.baseline.shared;
         let tool = Handle::Counted(Arc::clone(&bound.definition));
-        let state = StateReader::read(tool, shared, |_| {});
+        let state = StateReader::read(tool, shared, |reader| {
+            let of_models = bound.tool.shared.of_models.get();
+            of_models.into_iter().for_each(|spare| reader.breaker_of_models(spare));
+        });
         ToolStatus::new(&bound.definition, &bound.policy.table_text(), shared, state)
     }
 }

@@ -36,7 +36,9 @@ pub fn tools() -> Vec<ToolStatus> {
 /// What is in force for one tool, and the state of its breaker and limits, from [`tools`].
 ///
 /// It serializes as an object, for a health route. State that is kept by `key` is given as counts,
-/// and state that lives in a value, such as `&self.breaker`, is left out.
+/// and state that lives in a value, such as `&self.breaker`, is left out. A [`Tool`](crate::Tool)'s
+/// calls each bring their own models, so those of a plain list are counted too, and those of a
+/// [`Chain`](crate::Chain) are left out.
 #[derive(Clone, Debug, Serialize)]
 pub struct ToolStatus {
     /// The version of the serialized form. It goes up only when a field changes its meaning.

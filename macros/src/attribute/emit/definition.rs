@@ -6,7 +6,9 @@ use quote::{ToTokens, quote};
 use resilient_tools_policies::OptionSet;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprGroup, ExprPath, ExprReference, ExprUnary, Path, UnOp};
+use syn::{
+    Expr, ExprArray, ExprGroup, ExprLit, ExprPath, ExprReference, ExprUnary, Lit, Path, UnOp,
+};
 
 use super::{Wrapper, code};
 use crate::attribute::args::{AT_RUN_TIME, POLICY_IS_NO_VALUE, PolicyArg};
@@ -111,14 +113,18 @@ impl Wrapper<'_> {
         quote!(#rt::submit!(#rt::AnnotatedTool::new(&__RESILIENT_TOOL, #mode, #table) #sharing);)
     }
 
-    /// Whether the expression names a static or a constant, which can be read outside a call. One
-    /// that belongs to a type cannot, since the type may be `Self` or a parameter.
+    /// Whether the expression can be read outside a call: a static, a constant, or a list of those
+    /// and of strings. One that belongs to a type cannot, since the type may be `Self` or a parameter.
     fn is_static(&self, expr: &Expr) -> bool {
         match expr {
             Expr::Group(ExprGroup { expr, .. })
             | Expr::Reference(ExprReference { expr, .. })
             | Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => self.is_static(expr),
             Expr::Path(ExprPath { qself: None, path, .. }) => self.names_static(path),
+            // Not numbers, whose type only the call would tell.
+            Expr::Array(ExprArray { elems, .. }) if !elems.is_empty() => elems.iter().all(|item| {
+                matches!(item, Expr::Lit(ExprLit { lit: Lit::Str(_), .. })) || self.is_static(item)
+            }),
             _ => false,
         }
     }

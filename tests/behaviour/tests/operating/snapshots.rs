@@ -3,8 +3,8 @@ use behaviour_tests::{Service, pause};
 use futures_util::future::join_all;
 use resilient_tools::policies::Http;
 use resilient_tools::{
-    Breaker, BreakerState, Chain, Concurrency, Kind, LoadedPolicy, Tool, breaker, concurrency,
-    resilient, tools,
+    Breaker, BreakerState, Chain, Concurrency, Fault, Kind, LoadedPolicy, Tool, breaker,
+    concurrency, resilient, tools,
 };
 use serde_json::{Value, json};
 
@@ -113,4 +113,31 @@ fn a_policy_whose_name_is_in_capitals_is_not_taken_for_a_static() {
     of_a_table().and(of_an_alias()).unwrap();
     assert!(status("of_a_table").policy().contains("handoff"));
     assert!(status("of_an_alias").policy().contains("rate_limited"));
+}
+
+#[test]
+fn the_models_of_a_plain_list_are_shown() {
+    const SMALL: &str = "small";
+    fn ask(model: &str) -> Result<()> {
+        if model == SMALL { Ok(()) } else { Err(Fault::new(Kind::Overloaded).into()) }
+    }
+    resilient_tools::policy! { Next { transient => switch_model, _ => fail } }
+    #[resilient(policy = Next, models(model = ["large", SMALL]))]
+    fn of_a_list(model: &str) -> Result<()> {
+        ask(model)
+    }
+    let _operator = Operator::new();
+    let tool = Tool::new("brings_a_list", Next).unwrap();
+    for _ in 0..3 {
+        of_a_list("").unwrap();
+        let call = tool.prepare().with(()).models(&["large", SMALL]);
+        call.call_blocking(|(), model| ask(model)).unwrap();
+    }
+
+    let models = json!([{"index": 0, "state": "open"}, {"index": 1, "state": "closed"}]);
+    assert_eq!(shown("of_a_list")["models"], models);
+    let circuits = json!({"closed": 1, "open": 1, "half_open": 0, "forced_open": 0});
+    for name in ["of_a_list", "brings_a_list"] {
+        assert_eq!(shown(name)["breaker"]["circuits"], circuits, "{name}");
+    }
 }
