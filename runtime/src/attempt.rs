@@ -89,7 +89,8 @@ pub fn commit() -> Result<(), Stop> {
 /// Reports what this attempt has really used, in place of its tool's `spend` estimate. A later report
 /// replaces an earlier one, and the run books it when the attempt ends.
 ///
-/// Outside any call it is charged to the current run at once.
+/// Outside any call it is charged to the current run at once. Booking more than was reserved can
+/// block the thread, as [`Run::charge`] does, so make the estimate an upper bound.
 ///
 /// ```
 /// use resilient_tools::{Cost, Run, attempt, resilient};

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde::Serialize;
 
-use super::Breaker;
+use super::{Breaker, BreakerAnswer, Permit};
 use crate::base::{Key, Name, Time};
 use crate::types::{Kind, Stop, StopCause};
 
@@ -25,6 +25,8 @@ const NAME: &str = "models";
 /// assert_eq!(chain.failed(model), Switch::To(&"small"));
 /// # Ok::<(), resilient_tools::Stop>(())
 /// ```
+///
+/// No method blocks. If the breaker is shared through Redis, reports are sent in the background.
 pub struct Chain<M: 'static> {
     fixed: &'static [M],
     loaded: Vec<M>,
@@ -121,7 +123,7 @@ impl<M: Serialize> Chain<M> {
 
     /// Counts a failure against `model`, and says which one to use now.
     pub fn failed(&self, model: &M) -> Switch<'_, M> {
-        if let Ok(permit) = self.breaker.for_key(model).admit() {
+        if let Some(permit) = self.permit_to_report(model) {
             permit.failed(Kind::ServerError);
         }
         match self.current() {
@@ -133,9 +135,17 @@ impl<M: Serialize> Chain<M> {
 
     /// Resets the count of `model`'s failures.
     pub fn succeeded(&self, model: &M) {
-        if let Ok(permit) = self.breaker.for_key(model).admit() {
+        if let Some(permit) = self.permit_to_report(model) {
             permit.succeeded();
         }
+    }
+
+    /// The call has been made already, so a probe does not wait to ask the fleet for its slot.
+    fn permit_to_report(&self, model: &M) -> Option<Permit<'_>> {
+        let circuit = self.breaker.for_key(model);
+        let subject = circuit.subject();
+        let mut permit = Permit::new(circuit, subject);
+        matches!(permit.ask(Time::now), BreakerAnswer::Go(_)).then_some(permit)
     }
 }
 
@@ -154,16 +164,19 @@ pub(crate) fn all_out(tool: Name, earliest: Option<Time>, now: Time) -> Stop {
     }
 }
 
-/// What `models(..)` takes: a [`Chain`], or a plain list whose state the tool keeps.
+/// What `models(..)` takes: a [`Chain`], or an array, slice or `Vec` whose state the tool keeps, or
+/// a pointer to one of them. It is not for other types to implement.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a chain of models",
     note = "give a `Chain`, or an array, slice or `Vec` of models"
 )]
 pub trait Models<M> {
     /// The models, and the breaker that comes with them.
+    #[doc(hidden)]
     fn parts(&self) -> (&[M], Option<&Breaker>);
 
     /// The names of the models, if they were given any.
+    #[doc(hidden)]
     fn names(&self) -> &[Name] {
         &[]
     }

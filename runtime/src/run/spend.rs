@@ -74,6 +74,9 @@ impl Run {
     /// Books what was used without a reservation, and returns its cost. It is booked even past a
     /// limit; the calls that follow are then refused.
     ///
+    /// Under a shared budget that is kept in SQLite, it blocks its thread until the charge is on
+    /// disk. In async code, use a tool's `spend`, or [`reserve`](Run::reserve) enough beforehand.
+    ///
     /// # Errors
     /// If the tier has no price. Its tokens are counted, and the ledger's cost becomes unknown.
     pub fn charge<'a>(&self, used: impl Into<Spend<'a>>) -> Result<Cost, Stop> {
@@ -143,6 +146,7 @@ impl Reservation {
     }
 
     /// Frees what was held, books what was really used even if that is more, and returns its cost.
+    /// If it is more, this can block as [`Run::charge`] does.
     ///
     /// # Errors
     /// As for [`Run::charge`]. The cost that was held then stays spent, as unconfirmed.

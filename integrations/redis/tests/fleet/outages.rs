@@ -77,3 +77,22 @@ fn a_process_starts_alone_and_delivers_its_orders_later() {
     assert_eq!(early.ask("visit x ok"), "ok");
     assert_eq!(early.lines_with(LOST).len(), 1);
 }
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
+fn a_report_to_a_chain_does_not_wait_for_the_server_and_still_reaches_the_fleet() {
+    let server = Server::start();
+    let workers = server.workers::<2>();
+    workers[0].ask("model-failed");
+    pass_news(&workers[0], &workers[1]);
+    for report in ["model-failed", "model-succeeded"] {
+        all_say(&workers, "model-state", "HalfOpen");
+        // A report that waited would outlast the worker's timeout, which ends its connection.
+        server.query::<()>(&["CLIENT", "PAUSE", "60000", "WRITE"]);
+        workers[0].ask(report);
+        server.query::<()>(&["CLIENT", "UNPAUSE"]);
+        pass_news(&workers[0], &workers[1]);
+    }
+    all_say(&workers, "model-state", "Closed");
+    assert_eq!(workers[0].lines_with(LOST), [""; 0]);
+}

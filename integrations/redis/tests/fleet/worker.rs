@@ -6,7 +6,7 @@ use std::{env, io, process, thread};
 
 use resilient_tools::plan::{Claim, Plan, Store};
 use resilient_tools::{
-    Breaker, Budget, Classify, Cost, Events, Fault, Kind, Observer, Period, RateLimit, Run,
+    Breaker, Budget, Chain, Classify, Cost, Events, Fault, Kind, Observer, Period, RateLimit, Run,
     SharedBudget, Stop, What, breaker, rate_limit, resilient,
 };
 use resilient_tools_redis::Fleet;
@@ -14,6 +14,8 @@ use resilient_tools_redis::Fleet;
 static GITHUB: Breaker = breaker!("1/1h").named("github");
 static PROBED: Breaker = breaker!("1/500ms");
 static PAIR: [Breaker; 2] = [breaker!("1/1h"), breaker!("1/1h")];
+static MODELS: Chain<&str> =
+    Chain::fixed(&["large", "small"]).with_breaker(breaker!("1/500ms").named("models"));
 static PACE: RateLimit = rate_limit!("20/s");
 static SLOW: RateLimit = rate_limit!("1/h").named("slow");
 static STOP: AtomicBool = AtomicBool::new(false);
@@ -240,6 +242,9 @@ impl Worker {
             }
             ["probe", outcome] => show(runtime.block_on(probe(now(), outcome))),
             ["admit"] => show(PROBED.admit()),
+            ["model-failed"] => done(|| _ = MODELS.failed(&"large")),
+            ["model-succeeded"] => done(|| MODELS.succeeded(&"large")),
+            ["model-state"] => format!("{:?}", MODELS.breaker().for_key("large").state()),
             ["state"] => format!("{:?}", PROBED.state()),
             ["hammer", outcome] => done(|| {
                 for outcome in [(); 2].map(|()| outcome.to_owned()) {

@@ -141,7 +141,8 @@ impl<'a> Circuit<'a> {
         self.tell(Order::Force);
     }
 
-    /// Asks to make one call with this key.
+    /// Asks to make one call with this key. It can block, as [`Breaker::admit`](super::Breaker::admit)
+    /// can.
     ///
     /// # Errors
     ///
@@ -245,7 +246,7 @@ impl<'a> Circuit<'a> {
         self.own().announce(subject, state, self.core.rule());
     }
 
-    fn subject(&self) -> Subject {
+    pub(crate) fn subject(&self) -> Subject {
         Subject::new(self.core.label.name(), current_sink())
     }
 }

@@ -91,8 +91,11 @@ impl Breaker {
         self.circuit(None).force_open();
     }
 
-    /// Asks to make one call, for code that does not use the attribute. In a fleet, a probe blocks
-    /// for one round trip.
+    /// Asks to make one call, for code that does not use the attribute.
+    ///
+    /// If the breaker is shared through Redis, the first call after a cool-down blocks its thread
+    /// while it asks the server, for the connection's timeout at most. In async code, give the
+    /// breaker to a [`Tool`](crate::ToolBuilder::breaker) or to the attribute, which await the answer.
     ///
     /// # Errors
     ///
