@@ -44,9 +44,12 @@ pub mod plan;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+#[allow(unnameable_types, reason = "its `pub` items serve only macro output")]
 mod base;
+#[allow(unnameable_types, reason = "its `pub` items serve only macro output")]
 mod call;
 mod classify;
+#[allow(unnameable_types, reason = "its `pub` items serve only macro output")]
 mod context;
 mod control;
 mod event;
@@ -60,6 +63,27 @@ mod types;
 pub mod arithmetic;
 pub mod attempt;
 pub mod policies;
+
+/// What stands in the bounds of public functions. Name these only to write such a bound yourself.
+///
+/// ```
+/// use resilient_tools::bounds::{Header, Typed};
+/// use resilient_tools::{Classifiable, Fault, Kind};
+///
+/// fn throttled(headers: impl IntoIterator<Item: Header>) -> Fault {
+///     Fault::from_http(429, headers, "")
+/// }
+///
+/// fn kind_of(error: &impl Classifiable<Typed>) -> Kind {
+///     error.fault().kind()
+/// }
+///
+/// assert_eq!(kind_of(&throttled([("retry-after", "7")])), Kind::RateLimited);
+/// ```
+pub mod bounds {
+    pub use crate::classify::{DynError, Dynamic, Header, Typed};
+    pub use crate::control::Models;
+}
 
 pub use base::random::seed_jitter;
 pub use classify::{Classifiable, Classified, Classify};

@@ -20,7 +20,7 @@ mod service;
 
 pub use layer::ResilientLayer;
 pub use run::{InRun, RunLayer};
-pub use service::Resilient;
+pub use service::{Failed, Resilient};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/tower.md")]

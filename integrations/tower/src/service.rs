@@ -23,8 +23,13 @@ pub struct Resilient<S, Request, Response, P = LoadedPolicy> {
     pub(crate) layer: ResilientLayer<Request, Response, P>,
 }
 
-/// How an attempt fails.
-pub enum Failed<Response> {
+/// How an attempt of a [`Resilient`] service fails: with an error, or with a response that is a fault.
+///
+/// Callers never get one. Name it in code that is generic over the policy, whose bound is
+/// `P: AnyPolicyFor<Failed<Response>>`.
+pub struct Failed<Response>(Cause<Response>);
+
+enum Cause<Response> {
     Error(BoxError),
     Response(Response, Fault),
     /// `repeat` copied the request at first, but would not again.
@@ -33,14 +38,14 @@ pub enum Failed<Response> {
 
 impl<Response> Failed<Response> {
     fn error(error: impl Into<BoxError>) -> Self {
-        Failed::Error(error.into())
+        Failed(Cause::Error(error.into()))
     }
 
     fn classify(&self) -> Fault {
-        match self {
-            Failed::Error(error) => error.fault(),
-            Failed::Response(_, fault) => *fault,
-            Failed::NoCopy => Fault::new(Kind::ExecutionError).without_retry(),
+        match &self.0 {
+            Cause::Error(error) => error.fault(),
+            Cause::Response(_, fault) => *fault,
+            Cause::NoCopy => Fault::new(Kind::ExecutionError).without_retry(),
         }
     }
 }
@@ -90,13 +95,13 @@ where
             let request = first.take().or_else(|| repeat(copy.as_ref()?).or_else(|| copy.take()));
             let fault = Arc::clone(&fault);
             async move {
-                let request = request.ok_or(Failed::NoCopy)?;
+                let request = request.ok_or(Failed(Cause::NoCopy))?;
                 if !is_ready {
                     poll_fn(|cx| service.poll_ready(cx)).await.map_err(Failed::error)?;
                 }
                 let response = service.call(request).await.map_err(Failed::error)?;
                 match fault(&response) {
-                    Some(fault) => Err(Failed::Response(response, fault)),
+                    Some(fault) => Err(Failed(Cause::Response(response, fault))),
                     None => Ok(response),
                 }
             }
@@ -109,10 +114,10 @@ where
                 let _for_one_poll = polled.take();
                 attempts.as_mut().poll(cx)
             });
-            match outcome.await {
-                Ok(response) | Err(Failed::Response(response, _)) => Ok(response),
-                Err(Failed::Error(error)) => Err(error),
-                Err(Failed::NoCopy) => Err("the request could not be copied again".into()),
+            match outcome.await.map_err(|Failed(cause)| cause) {
+                Ok(response) | Err(Cause::Response(response, _)) => Ok(response),
+                Err(Cause::Error(error)) => Err(error),
+                Err(Cause::NoCopy) => Err("the request could not be copied again".into()),
             }
         })
     }

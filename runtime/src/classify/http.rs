@@ -7,9 +7,11 @@ use crate::types::Fault;
 /// Headers that hold the error's code: AWS's, that of its event streams, and Azure's.
 const CODE_HEADERS: [&str; 3] = ["x-amzn-errortype", ":exception-type", "x-ms-error-code"];
 
-/// A header's name and value: a pair of strings or of bytes, or a reference to one.
+/// A header's name and value: a pair of strings or of bytes, or a reference to one. It is not for
+/// other types to implement.
 pub trait Header {
     /// The name in lowercase, and the value.
+    #[doc(hidden)]
     fn to_text(&self) -> (String, String);
 }
 

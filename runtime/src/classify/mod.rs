@@ -29,6 +29,7 @@ use std::error::Error;
 use std::ops::Deref;
 
 pub use classified::Classified;
+pub use http::Header;
 
 #[cfg(feature = "reqwest")]
 pub use response::{HttpError, ResponseExt};
@@ -72,8 +73,8 @@ pub trait Classify {
 /// An error that can be classified: a [`Classify`] type, or a dynamic error such as
 /// `anyhow::Error`, `eyre::Report` or `Box<dyn Error>`.
 ///
-/// The compiler infers `How`. This trait is sealed: to make a type classifiable, implement
-/// [`Classify`].
+/// The compiler infers `How`, which is [`Typed`] or [`Dynamic`]. This trait is sealed: to make a
+/// type classifiable, implement [`Classify`].
 ///
 /// ```
 /// use resilient_tools::{Classifiable, Kind};
@@ -98,6 +99,7 @@ pub trait Classifiable<How> {
 }
 
 /// No other crate can name this, and so none can implement [`Classifiable`].
+#[expect(unnameable_types, reason = "it is a seal")]
 pub enum Seal {}
 
 /// Marks the [`Classifiable`] errors that implement [`Classify`].
@@ -124,9 +126,10 @@ impl<E: Deref<Target: DynError> + ?Sized> Classifiable<Dynamic> for E {
     fn __sealed(&self, _: Seal) {}
 }
 
-/// `dyn Error`, with or without `Send` and `Sync`.
+/// `dyn Error`, with or without `Send` and `Sync`. It is not for other types to implement.
 pub trait DynError {
     /// Forgets `Send` and `Sync`.
+    #[doc(hidden)]
     fn as_dyn(&self) -> &(dyn Error + 'static);
 }
 

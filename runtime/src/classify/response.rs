@@ -212,6 +212,7 @@ impl ResponseExt for Response {}
 impl ResponseExt for reqwest::Result<Response> {}
 
 /// What came of sending a request. Not exported, which seals [`ResponseExt`].
+#[expect(unnameable_types, reason = "it is a seal")]
 pub trait Sent: Send + Sized {
     /// The response, if one came.
     fn into_result(self) -> reqwest::Result<Response>;

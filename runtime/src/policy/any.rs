@@ -6,6 +6,7 @@ use super::{Policy, PolicyFor};
 use crate::types::Kind;
 
 mod sealed {
+    #[expect(unnameable_types, reason = "it is a seal")]
     pub trait Sealed {}
     impl<P: super::Policy> Sealed for P {}
     impl Sealed for crate::policy::LoadedPolicy {}
