@@ -1,15 +1,25 @@
-//! Writes a module for the README and for each page of `docs/`, with the page as its doc comment.
+//! Turns the manual into tests: a module for the README and for each page of `docs/`, with the page
+//! as its doc comment, and the programs of the guide.
 
+mod guide;
+
+use std::error::Error;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Pages whose samples need heavy dependencies. Each is tested by the crate that it describes.
 const TESTED_ELSEWHERE: &[&str] = &["redis", "rig", "rmcp", "tower"];
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../../docs");
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("pages.rs"), page_modules(&root)?)?;
+    Ok(fs::write(out.join("guide.rs"), guide::programs(&root.join("docs"))?)?)
+}
+
+fn page_modules(root: &Path) -> Result<String, Box<dyn Error>> {
     let mut pages = vec![root.join("README.md")];
     for entry in fs::read_dir(root.join("docs"))? {
         pages.push(entry?.path());
@@ -25,5 +35,5 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             writeln!(modules, "#[doc = include_str!({page:?})] mod page_{name} {{}}")?;
         }
     }
-    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("pages.rs"), modules)?)
+    Ok(modules)
 }
