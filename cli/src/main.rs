@@ -5,6 +5,7 @@
 mod attribute;
 mod check;
 mod explain;
+mod mcp;
 mod report;
 mod show;
 mod simulate;
@@ -23,13 +24,15 @@ const AFTER_HELP: &str = r#"Examples:
   resilient explain Http
   resilient simulate 'breaker = "3/15s"' --every 2s --for 100s --outage 10s..60s
   resilient report events.jsonl --html report.html
+  resilient mcp -- npx -y some-server
 
 Exit codes:
   0  all is well
   1  a policy has mistakes, or --min-success or --fail-on was not met
   2  the command could not do its work: wrong arguments, or a file that it cannot read or write"#;
 
-/// Check, explain and simulate the policies of resilient-tools, and report on its event logs
+/// Check, explain and simulate the policies of resilient-tools, report on its event logs, and guard
+/// MCP servers
 #[derive(Parser)]
 #[command(name = "resilient", version, after_help = AFTER_HELP)]
 struct Cli {
@@ -46,6 +49,7 @@ enum Command {
     Explain(explain::Args),
     Simulate(Box<simulate::Args>),
     Report(report::Args),
+    Mcp(mcp::Args),
 }
 
 /// How a command ended. The value is its exit code.
@@ -65,6 +69,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args, json),
         Command::Simulate(args) => simulate::run(&args, json),
         Command::Report(args) => report::run(&args, json),
+        Command::Mcp(args) => mcp::run(&args, json),
     };
     ExitCode::from(ended.unwrap_or_else(|error| fail(&error, json)) as u8)
 }

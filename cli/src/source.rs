@@ -85,6 +85,16 @@ impl Source {
         self.attribute.has("stream")
     }
 
+    /// Whether the attribute has `write` or `idempotent`.
+    pub fn marks_effects(&self) -> bool {
+        self.attribute.has("write") || self.attribute.has("idempotent")
+    }
+
+    /// The policy, and the literal options that stand beside it.
+    pub fn parts(&self) -> (LoadedPolicy, &str) {
+        (self.policy.clone(), &self.beside)
+    }
+
     /// Reads a file as `policy = "…"` does.
     pub fn file(path: &Path) -> anyhow::Result<Source> {
         let name = path.display().to_string();

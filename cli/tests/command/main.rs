@@ -2,6 +2,8 @@
 
 mod check;
 mod explain;
+#[cfg(unix)]
+mod mcp;
 mod pages;
 mod pasting;
 mod report;

@@ -6,7 +6,7 @@ use crate::{Desk, Output};
 
 #[test]
 fn every_help_has_examples() {
-    for command in ["", "check", "explain", "simulate", "report"] {
+    for command in ["", "check", "explain", "simulate", "report", "mcp"] {
         let help = Desk::new().run(&[], &format!("{command} --help"));
         assert_eq!(help.code, 0);
         assert!(help.out.contains("Examples:") && help.out.contains("--json"), "{}", help.out);

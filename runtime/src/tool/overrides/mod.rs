@@ -1,6 +1,7 @@
 //! Changing the options of tools while the program runs.
 
 mod document;
+mod edit;
 mod rules;
 mod tune;
 mod watch;
@@ -57,31 +58,13 @@ impl Overrides {
     /// For a name that no tool has, a wrong option or value, and whatever the compiler would have
     /// refused or the tool was not compiled to do. Nothing is changed then.
     pub fn apply(&self) -> Result<(), PolicyError> {
-        self.put_in_force(false).map(drop)
-    }
-
-    /// Like [`apply`](Overrides::apply), for a program whose tools come and go: a name that no tool
-    /// has is kept for a later one, and given back as a warning.
-    ///
-    /// # Errors
-    ///
-    /// For any other mistake. Nothing is changed then.
-    pub fn apply_leniently(&self) -> Result<Vec<PolicyError>, PolicyError> {
-        self.put_in_force(true)
-    }
-
-    fn put_in_force(&self, is_lenient: bool) -> Result<Vec<PolicyError>, PolicyError> {
         let (rules, mut mistakes) = OverrideRules::parse(&self.entries);
         let mut registry = REGISTRY.lock();
         let tools = registry.tools();
         let baselines: Vec<_> = tools.iter().map(|tool| tool.baseline()).collect();
         let names: BTreeSet<_> = baselines.iter().map(|tool| &*tool.name).collect();
         let unknown = rules.names().filter(|name| !names.contains(name));
-        let mut unknown: Vec<_> =
-            unknown.map(|name| Mistake::of_tool(name, no_such_tool(name, &names))).collect();
-        if !is_lenient {
-            mistakes.append(&mut unknown);
-        }
+        mistakes.extend(unknown.map(|name| Mistake::of_tool(name, no_such_tool(name, &names))));
         // An option that could not be read would make those beside it look wrong.
         let (tunings, unsuited): (Vec<_>, Vec<_>) =
             baselines.iter().filter(|_| mistakes.is_empty()).map(|tool| rules.tune(tool)).unzip();
@@ -90,7 +73,7 @@ impl Overrides {
 
         tools.iter().zip(tunings).for_each(|(tool, tuning)| tool.retune(tuning));
         registry.rules = rules;
-        Ok(unknown.chunks(1).filter_map(Mistake::error).collect())
+        Ok(())
     }
 }
 

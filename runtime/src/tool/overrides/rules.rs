@@ -10,7 +10,7 @@ use crate::call::Tuning;
 use crate::policy::{PolicyError, finding};
 
 const EVERY_TOOL: &str = "*";
-const OFF: &str = "off";
+pub(super) const OFF: &str = "off";
 
 /// The override for each name, `*` among them.
 pub(in crate::tool) struct OverrideRules(BTreeMap<String, Override>);
@@ -108,7 +108,7 @@ fn read(parsed: &mut Override, key: &str, value: &WrittenValue) -> Result<(), Di
     Ok(())
 }
 
-fn given_twice() -> Diagnostic {
+pub(super) fn given_twice() -> Diagnostic {
     finding("it is given twice", "remove one of them")
 }
 

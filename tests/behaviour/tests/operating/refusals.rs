@@ -2,7 +2,7 @@ use anyhow::Result;
 use resilient_tools::{Breaker, LoadedPolicy, Tool, breaker, resilient};
 use serde_json::json;
 
-use crate::{Operator, read, status};
+use crate::{Operator, status};
 
 static BANK: Breaker = breaker!("3/30s");
 
@@ -114,11 +114,12 @@ fn off_for_every_tool_must_except_an_unstoppable_one() {
 }
 
 #[test]
-fn leniently_an_unknown_name_is_a_warning_and_waits_for_its_tool() {
-    let _operator = Operator::new();
-    let warnings = read(json!({"unborn": {"off": true}})).apply_leniently().unwrap();
-    assert!(matches!(&warnings[..], [one] if one.to_string().contains("`unborn`: no tool")));
-    let _tool = Tool::new("unborn", "Http".parse::<LoadedPolicy>().unwrap()).unwrap();
-    assert!(status("unborn").is_off());
-    read(json!({"unknown": {"timeout": "soon"}})).apply_leniently().unwrap_err();
+fn an_entry_outlasts_its_tool_and_covers_the_next_of_that_name() {
+    let operator = Operator::new();
+    let make = || Tool::new("reborn", "Http".parse::<LoadedPolicy>().unwrap()).unwrap();
+    let first = make();
+    operator.apply(json!({"reborn": {"off": true}}));
+    drop(first);
+    let _second = make();
+    assert!(status("reborn").is_off());
 }

@@ -1,0 +1,79 @@
+//! The relay on this process's own streams and signals, with a real process for its server.
+
+mod group;
+mod streams;
+
+use std::io::{self, Write};
+use std::panic::resume_unwind;
+use std::process::Command;
+use std::sync::Arc;
+
+use tokio::runtime::Builder;
+use tokio::task::LocalSet;
+use tracing::Level;
+
+use self::group::Launcher;
+use crate::policy::Tools;
+use crate::relay::serve;
+use crate::wire::Outbox;
+
+pub(crate) fn run(tools: Arc<Tools>, command: Command) -> io::Result<()> {
+    let stderr = Arc::new(Outbox::default());
+    let log = Log(Arc::clone(&stderr));
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::WARN).without_time();
+    let subscriber = subscriber.with_ansi(false).with_target(false).with_level(false);
+    // It fails if the program has a subscriber of its own, which then gets the warnings.
+    _ = tracing::subscriber::set_global_default(
+        subscriber.with_writer(move || log.clone()).finish(),
+    );
+
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let tasks = LocalSet::new();
+    // As a task it wakes itself with no system call, unlike the future that is given to `block_on`.
+    let relay = tasks.spawn_local(async move {
+        let (stop, mut launcher) = (stop_signal()?, Launcher::new(command));
+        serve(&tools, streams::client()?, &stderr, || launcher.launch(), stop).await;
+        Ok(())
+    });
+    let ended = tasks.block_on(&runtime, relay);
+    // A thread may be reading a terminal, which cannot be interrupted.
+    runtime.shutdown_background();
+    ended.unwrap_or_else(|failed| resume_unwind(failed.into_panic()))
+}
+
+/// Writes warnings among the server's own, without waiting for a client that does not read them.
+#[derive(Clone)]
+struct Log(Arc<Outbox>);
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.log(&[b"resilient: ", line].concat());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}

@@ -1,0 +1,10 @@
+//! The runtime's side: a `Tool` for each name, the config file, and failures as faults.
+
+mod config;
+mod failure;
+mod methods;
+mod tools;
+
+pub(crate) use self::failure::{Failure, fault_of};
+pub(crate) use self::methods::is_repeatable;
+pub(crate) use self::tools::Tools;

@@ -1,0 +1,102 @@
+//! The `Tool` that each request goes through.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use resilient_tools::{AnyPolicy, LoadedPolicy, PolicyError, Tool};
+
+use super::config::Config;
+use super::methods;
+
+const QUICK_RETRIES: &str =
+    r#"retry = "backoff(0.2, 1, equal_jitter)", attempts = 3, max_retry_after = "10s""#;
+const GUARDS: &str =
+    r#"idle_timeout = "5m", loop_guard = "4, same_result, within 30s, failures 4""#;
+
+/// How long a request other than a call may be silent, under a policy with no time limit.
+const DEFAULT_SILENCE: Duration = Duration::from_secs(300);
+
+/// A client gives up after 60 s by default, and the model then never reads the server's error. So
+/// under the defaults, an error that comes later than this is passed on, not retried.
+const LATEST_DEFAULT_RETRY: Duration = Duration::from_secs(15);
+
+/// Names come from the model, so those beyond these bounds share one tool.
+const MAX_TOOLS: usize = 4096;
+const MAX_NAME: usize = 256;
+const OVERFLOW: &str = "tools/call";
+
+pub(crate) struct Tools {
+    policy: LoadedPolicy,
+    options: String,
+    for_methods: LoadedPolicy,
+    /// The shortest of the policy's time limits.
+    pub(crate) longest_silence: Duration,
+    /// How long after a request's start an error from the server may still be retried.
+    pub(crate) latest_retry: Duration,
+    made: Mutex<HashMap<String, Tool>>,
+    config: Mutex<Config>,
+}
+
+impl Tools {
+    pub(crate) fn with_defaults() -> Tools {
+        let policy = format!("{QUICK_RETRIES}, {GUARDS}").parse();
+        let tools = policy.and_then(|policy| Tools::new(policy, ""));
+        Tools { latest_retry: LATEST_DEFAULT_RETRY, ..tools.expect("the defaults are a policy") }
+    }
+
+    pub(crate) fn new(policy: LoadedPolicy, options: &str) -> Result<Tools, PolicyError> {
+        let set = build(OVERFLOW, options, &policy)?.policy().options();
+        let limits = [set.idle_timeout, set.settings.timeout, set.settings.deadline];
+        let longest_silence = limits.into_iter().flatten().min().unwrap_or(DEFAULT_SILENCE);
+        let millis = longest_silence.as_millis().max(1);
+        Ok(Tools {
+            policy,
+            options: options.to_owned(),
+            for_methods: format!(r#"{QUICK_RETRIES}, idle_timeout = "{millis}ms""#).parse()?,
+            longest_silence,
+            latest_retry: Duration::MAX,
+            made: Mutex::default(),
+            config: Mutex::default(),
+        })
+    }
+
+    /// For a call of one of the server's tools.
+    pub(crate) fn for_call(&self, name: &str) -> Tool {
+        let made = lock(&self.made);
+        if let Some(tool) = made.get(name) {
+            return tool.clone();
+        }
+        let has_room = made.len() < MAX_TOOLS && name.len() <= MAX_NAME;
+        drop(made);
+        self.named(if has_room { name } else { OVERFLOW })
+    }
+
+    /// For any other request.
+    pub(crate) fn for_method(&self, method: &str) -> Tool {
+        self.named(&methods::tool_name(method))
+    }
+
+    pub(super) fn named(&self, name: &str) -> Tool {
+        let make = || match name.starts_with(methods::PREFIX) {
+            true => build(name, "", &self.for_methods),
+            false => build(name, &self.options, &self.policy),
+        };
+        let make = || make().expect("whether a policy suits a tool does not depend on its name");
+        lock(&self.made).entry(name.to_owned()).or_insert_with(make).clone()
+    }
+
+    pub(super) fn config(&self) -> MutexGuard<'_, Config> {
+        lock(&self.config)
+    }
+}
+
+/// No tool is built as a `write`, which would refuse a policy that retries. What the server says
+/// of a tool can change, so each call says whether it may run again.
+fn build(name: &str, options: &str, policy: &LoadedPolicy) -> Result<Tool, PolicyError> {
+    Tool::builder(name).options(options).with_arguments().with_results().build(policy.clone())
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

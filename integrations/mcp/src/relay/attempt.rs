@@ -1,0 +1,41 @@
+//! One attempt, inside a call of a `Tool`: telling the runtime's clocks when to run.
+
+use std::rc::Rc;
+
+use resilient_tools::attempt::{heartbeat, paused};
+use tokio::select;
+
+use super::Relay;
+use crate::session::{Loss, Request};
+use crate::wire::Answer;
+
+impl Relay<'_> {
+    /// Waits for a server, and asks it. A restart has limits of its own, so it takes nothing from
+    /// the call's time.
+    pub(super) async fn attempt(&self, request: &Rc<Request>) -> Result<Answer, Loss> {
+        if !self.link.is_ready() {
+            paused(self.link.ready()).await?;
+        }
+        self.ask(request).await
+    }
+
+    /// Asks the server that is running, whether or not it has been through the handshake.
+    pub(super) async fn ask(&self, request: &Rc<Request>) -> Result<Answer, Loss> {
+        let mut exchange = self.link.send(request)?;
+        loop {
+            let next = async {
+                select! {
+                    biased;
+                    outcome = exchange.outcome() => return Some(outcome),
+                    () = request.progressed.notified() => heartbeat(),
+                    () = self.link.changed.notified() => {}
+                }
+                None
+            };
+            let is_excused = !self.vitals.get().is_warm || self.questions.stop_clocks();
+            if let Some(outcome) = if is_excused { paused(next).await } else { next.await } {
+                return outcome;
+            }
+        }
+    }
+}

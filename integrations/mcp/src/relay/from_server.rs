@@ -1,0 +1,132 @@
+//! What the server writes on its standard output.
+
+use tokio::io::AsyncRead;
+use tokio::task::yield_now;
+
+use super::Relay;
+use crate::session::{Catalogue, Doubt, Loss, SUBSCRIPTION_ID};
+use crate::wire::{
+    Answer, CANCELLED, Frame, INVALID_REQUEST, Json, Line, Lines, Message, NOT_JSON, Outbox,
+    TOO_LARGE, error_answer, outline,
+};
+
+impl Relay<'_> {
+    /// Returns at the end of the output.
+    pub(super) async fn read_server(&self, output: impl AsyncRead + Unpin) {
+        let mut lines = Lines::new(output);
+        while let Some(line) = lines.next().await {
+            match line {
+                Line::Whole(line) => self.take_server_line(&line),
+                Line::TooLong(outline) => {
+                    tracing::warn!("a message from the server {TOO_LARGE}");
+                    self.drop_message(&outline, TOO_LARGE);
+                }
+            }
+            yield_now().await;
+            self.client.backlog.below(Outbox::BUSY).await;
+        }
+    }
+
+    fn take_server_line(&self, line: &str) {
+        match Frame::parse(line) {
+            Frame::One(message) if message.is_json_rpc() => self.take_from_server(&message),
+            Frame::Batch(batch) if batch.iter().all(Message::is_json_rpc) => {
+                self.client.begin_batch();
+                batch.iter().for_each(|message| self.take_from_server(message));
+                self.client.end_batch();
+            }
+            _ if line.is_empty() => {}
+            // A broken message may hold a result, which is never logged.
+            _ if self.drop_message(&outline(line), NOT_JSON) || has_message(line) => {
+                tracing::warn!("a message from the server {NOT_JSON}");
+            }
+            _ => self.stderr.log(format!("{line}\n").as_bytes()),
+        }
+    }
+
+    fn take_from_server(&self, message: &Message) {
+        match (message.method.as_deref(), message.id) {
+            (None, Some(id)) => self.take_answer(id, Ok(Answer::of(message))),
+            (Some(method), Some(servers_id)) => {
+                let id = self.link.fresh_id();
+                self.questions.open(id, servers_id, method);
+                self.link.set_doubt(Doubt::None);
+                self.link.changed.notify_waiters();
+                self.client.send(message.with_id(&id.to_string()));
+            }
+            (method, None) => {
+                let passed_on = self.notification(method.unwrap_or_default(), message);
+                passed_on.into_iter().for_each(|text| self.client.send(text));
+            }
+        }
+    }
+
+    /// An answer to an attempt that is over is dropped, but shows that the server is alive.
+    fn take_answer(&self, id: Json<'_>, outcome: Result<Answer, Loss>) {
+        self.note_answer();
+        if let Some(id) = id.number() {
+            self.link.settle(id, outcome);
+        }
+    }
+
+    /// The notification as the client is to get it, if at all.
+    fn notification(&self, method: &str, message: &Message) -> Option<String> {
+        match method {
+            CANCELLED => return self.cancellation(message),
+            "notifications/progress" => {
+                self.link.set_doubt(Doubt::None);
+                self.requests.progress(message.params).then_some(())?;
+            }
+            "notifications/tools/list_changed" => _ = self.catalogue.replace(Catalogue::default()),
+            _ => {}
+        }
+        let is_acknowledgement = method == "notifications/subscriptions/acknowledged";
+        self.with_subscription_id(message.text, is_acknowledgement)
+    }
+
+    /// A server cancels a question of its own or, in the stateless protocol, ends a subscription.
+    fn cancellation(&self, message: &Message) -> Option<String> {
+        let id = message.params.get("requestId");
+        if let Some(question) = self.questions.withdrawn(id) {
+            self.link.changed.notify_waiters();
+            return Some(message.text.with(id, &question.to_string()));
+        }
+        let request = self.link.subscription(id.number()?)?;
+        let text = self.with_subscription_id(Json(&message.text.with(id, request.id().0)), false);
+        self.link.withdraw(&request);
+        text
+    }
+
+    /// Puts the client's id in a notification that belongs to a subscription. `None` if that has
+    /// ended, or if this acknowledges it for a second time, after a restart.
+    fn with_subscription_id(&self, text: Json<'_>, is_acknowledgement: bool) -> Option<String> {
+        let Some(id) = text.get("params").get("_meta").get(SUBSCRIPTION_ID).given() else {
+            return Some(text.to_string());
+        };
+        let request = self.link.subscription(id.number()?)?;
+        let is_repeat = is_acknowledgement && request.is_acknowledged.replace(true);
+        (!is_repeat).then(|| text.with(id, request.id().0))
+    }
+
+    /// Tells whoever waits on a message that it cannot be passed on. False if it was no message.
+    fn drop_message(&self, outline: &str, why: &'static str) -> bool {
+        let Some(message) = Message::parse(Json(outline)).filter(Message::is_json_rpc) else {
+            return false;
+        };
+        match message.id {
+            Some(id) if message.is_answer() => self.take_answer(id, Err(Loss::Unreadable(why))),
+            Some(id) if !self.link.outbox.is_full() => {
+                let text = format!("The message {why}, so it was not passed on.");
+                self.link.outbox.send(error_answer(id, INVALID_REQUEST, &text));
+            }
+            _ => {}
+        }
+        true
+    }
+}
+
+/// Whether a part of a message shows in a line, as when a server is killed while it writes. The
+/// TypeScript SDK puts `jsonrpc` last.
+fn has_message(line: &str) -> bool {
+    line.contains(r#""jsonrpc""#) || line.starts_with(r#"{"result":"#)
+}

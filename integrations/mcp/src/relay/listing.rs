@@ -1,0 +1,99 @@
+//! Reading the server's list of tools, when a call needs it and the client has not read it.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Relay;
+use crate::session::Loss;
+use crate::wire::{Json, Message, until};
+
+/// Calls wait this long for the list. They then go ahead as writes, while it is still awaited.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A server's cursors may go round in a circle.
+const MAX_PAGES: usize = 1000;
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// When the list was asked for, while it is being read.
+    since: Cell<Option<Instant>>,
+    changed: Notify,
+}
+
+impl Relay<'_> {
+    /// Whether a tool may run twice. `None` if the server's list must be read to tell.
+    pub(super) fn may_repeat(&self, tool: &str) -> Option<bool> {
+        self.tools.may_repeat(tool).or_else(|| self.catalogue.borrow().says(tool))
+    }
+
+    /// The list is read even where the config decides, since the config's names are checked by it.
+    pub(super) fn needs_list(&self, tool: &str) -> bool {
+        self.catalogue.borrow().says(tool).is_none()
+    }
+
+    /// Waits for a server, and for its list.
+    pub(super) async fn await_list(&self) -> Result<(), Loss> {
+        self.link.ready().await?;
+        let Listing { since, changed } = &self.listing;
+        let start = since.get().unwrap_or_else(Instant::now);
+        if since.replace(Some(start)).is_none() {
+            changed.notify_waiters();
+        }
+        _ = timeout_at(start + PATIENCE, until(changed, || since.get().is_none())).await;
+        Ok(())
+    }
+
+    /// Reads the list ahead of a batch, whose calls would otherwise wait for it and leave singly.
+    pub(super) async fn prepare_batch(&self, batch: &[Message<'_>]) {
+        let needs_list = |message: &Message| {
+            let tool = message.params.get("name").string();
+            message.method.as_deref() == Some("tools/call")
+                && tool.is_some_and(|tool| self.needs_list(&tool))
+        };
+        // The proxy never speaks before the client has shown which protocol it uses.
+        if batch.iter().any(needs_list) && self.vitals.get().has_answered {
+            _ = timeout(PATIENCE, self.await_list()).await;
+        }
+    }
+
+    /// Never returns.
+    pub(super) async fn list_tools_on_demand(&self) {
+        let Listing { since, changed } = &self.listing;
+        loop {
+            until(changed, || since.get().is_some()).await;
+            if let Ok(false) | Err(Loss::Unreadable(_)) = self.list_tools().await {
+                self.catalogue.borrow_mut().give_up();
+            }
+            since.set(None);
+            changed.notify_waiters();
+        }
+    }
+
+    /// False if the server would not give all of it.
+    async fn list_tools(&self) -> Result<bool, Loss> {
+        let mut cursor: Option<String> = None;
+        for _ in 0..MAX_PAGES {
+            self.link.ready().await?;
+            let request = self.handshake.borrow().list_tools(cursor.as_deref());
+            let answer = self.link.send(&request)?.outcome().await?;
+            if answer.is_error {
+                break;
+            }
+            self.read_page(cursor.as_deref().map_or(Json::NULL, Json), answer.body());
+            let Some(next) = answer.body().get("nextCursor").given() else { return Ok(true) };
+            cursor = Some(next.to_string());
+        }
+        Ok(false)
+    }
+
+    /// Takes a page of the list, whoever asked for it.
+    pub(super) fn read_page(&self, cursor: Json<'_>, page: Json<'_>) {
+        let mut catalogue = self.catalogue.borrow_mut();
+        if catalogue.read(cursor, page) {
+            self.tools.listed(catalogue.names());
+        }
+    }
+}

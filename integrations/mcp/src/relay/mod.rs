@@ -1,0 +1,142 @@
+//! The relay: a few loops in one task, around the state that they share.
+//!
+//! Each reader yields after every line, and the requests are polled before it reads the next. So
+//! messages leave in the order in which they came, though a request takes a longer way than a
+//! notification.
+
+mod attempt;
+mod from_client;
+mod from_server;
+mod listing;
+mod reply;
+mod requests;
+mod server;
+mod supervisor;
+
+use std::cell::{Cell, RefCell};
+use std::future::{pending, poll_fn};
+use std::io;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::{LocalBoxFuture, join, maybe_done};
+use futures_util::stream::FuturesUnordered;
+use resilient_tools::Run;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::select;
+use tokio::sync::SetOnce;
+use tokio::task::yield_now;
+use tokio::time::timeout;
+
+use self::listing::Listing;
+use self::server::{HURRIED, Vitals};
+pub use self::server::{Process, Server};
+use crate::policy::Tools;
+use crate::session::{Catalogue, Handshake, Link, OpenRequests, Questions};
+use crate::wire::Outbox;
+
+/// Once the client's input has ended, the time for each of: open requests to be answered, the
+/// server to leave by itself, and the client to read the rest.
+const PATIENT: Duration = Duration::from_secs(2);
+
+/// The client's side of the proxy.
+pub struct Client {
+    /// What the client writes.
+    pub stdin: Box<dyn AsyncRead + Unpin>,
+    /// What it reads.
+    pub stdout: Box<dyn AsyncWrite + Unpin>,
+    /// Where the server's standard error goes.
+    pub stderr: Box<dyn AsyncWrite + Unpin>,
+}
+
+struct Relay<'a> {
+    tools: &'a Tools,
+    /// Holds the loop guard's history, which would otherwise go by the task.
+    run: Run,
+    client: Outbox,
+    stderr: &'a Outbox,
+    link: Link,
+    vitals: Cell<Vitals>,
+    requests: OpenRequests,
+    questions: Questions,
+    handshake: RefCell<Handshake>,
+    catalogue: RefCell<Catalogue>,
+    listing: Listing,
+    /// Set when the proxy is to end, to the time that the server gets to leave by itself.
+    leaving: SetOnce<Duration>,
+}
+
+/// One future for each open request.
+type Jobs<'a> = RefCell<FuturesUnordered<LocalBoxFuture<'a, ()>>>;
+
+/// Serves `client` until it leaves or `stop` resolves, and then ends the server.
+pub(crate) async fn serve<P: Process>(
+    tools: &Tools,
+    client: Client,
+    stderr: &Outbox,
+    launch: impl FnMut() -> io::Result<Server<P>>,
+    stop: impl Future<Output = ()>,
+) {
+    let relay = Relay {
+        tools,
+        // Nobody could resume it, so no error of a server may halt it.
+        run: Run::builder().halting(false).build(),
+        client: Outbox::default(),
+        stderr,
+        link: Link::default(),
+        vitals: Cell::default(),
+        requests: OpenRequests::default(),
+        questions: Questions::default(),
+        handshake: RefCell::default(),
+        catalogue: RefCell::default(),
+        listing: Listing::default(),
+        leaving: SetOnce::new(),
+    };
+    let jobs = Jobs::default();
+    let reading = async {
+        let input = async {
+            relay.read_client(client.stdin, &jobs).await;
+            _ = timeout(PATIENT, relay.requests.answered()).await;
+        };
+        _ = relay.leaving.set(select! {
+            biased;
+            () = stop => HURRIED,
+            _ = relay.leaving.wait() => HURRIED,
+            () = input => PATIENT,
+        });
+    };
+    let working = poll_fn(|cx| {
+        while let Poll::Ready(Some(())) = jobs.borrow_mut().poll_next_unpin(cx) {}
+        Poll::Pending
+    });
+    let supervising = async {
+        relay.supervise(launch).await;
+        // The requests that the server left get one more turn, to be answered.
+        yield_now().await;
+    };
+    let answering = async {
+        relay.client.write_to(client.stdout).await;
+        _ = relay.leaving.set(HURRIED);
+    };
+    let mut writing = pin!(maybe_done(join(answering, stderr.write_to(client.stderr))));
+    select! {
+        biased;
+        () = endless(reading) => {}
+        () = working => {}
+        () = relay.list_tools_on_demand() => {}
+        () = supervising => {}
+        () = endless(writing.as_mut()) => {}
+    }
+    drop(jobs);
+    relay.client.close();
+    stderr.close();
+    _ = timeout(PATIENT, writing).await;
+}
+
+/// For a branch of `select!` whose end is not to end the others.
+async fn endless<T>(work: impl Future) -> T {
+    work.await;
+    pending().await
+}

@@ -1,0 +1,199 @@
+//! From a client's request to its answer, through the policy.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use resilient_tools::__private::continuing;
+use resilient_tools::attempt::{self, paused};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use tokio::select;
+use tokio::time::{Instant, sleep};
+
+use super::Relay;
+use super::reply::refusal;
+use crate::policy::{Failure, fault_of, is_repeatable};
+use crate::session::{Catalogue, Doubt, Loss, Request, SUBSCRIPTION_ID};
+use crate::wire::{Answer, Json, until};
+
+/// The loop guard compares longer arguments as text, in which the order of fields counts.
+const MAX_DECODED_ARGUMENTS: usize = 64 << 10;
+
+/// The attempts of one request.
+struct Attempts<'a> {
+    relay: &'a Relay<'a>,
+    request: &'a Rc<Request>,
+    /// What an error's text may echo.
+    arguments: Json<'a>,
+    began: Instant,
+    /// The latest error that the server gave.
+    error: Cell<Option<Answer>>,
+}
+
+/// An answer that is no failure, as the loop guard compares it.
+struct Success(Answer);
+
+impl Serialize for Success {
+    /// A question or a task's handle is no result. With its id, it never looks like a repeat.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let [sort, task] = self.0.body().fields(["resultType", "task"]);
+        let is_result = sort.string().is_none_or(|it| it == "complete") && task.given().is_none();
+        serializer.serialize_str(if is_result { self.0.body().0 } else { self.0.text().0 })
+    }
+}
+
+impl Relay<'_> {
+    /// The line that answers a request.
+    pub(super) async fn answer(&self, request: &Rc<Request>) -> String {
+        let [name, arguments, state, responses] =
+            request.params().fields(["name", "arguments", "requestState", "inputResponses"]);
+        // A `requestState` may be good only once.
+        let is_single_use = state.given().is_some();
+        let attempts = |arguments| {
+            let (began, error) = (Instant::now(), Cell::new(None));
+            Attempts { relay: self, request, arguments, began, error }
+        };
+        match (&*request.method, name.string()) {
+            ("tools/call", Some(tool)) => {
+                let is_continuation = is_single_use || responses.given().is_some();
+                attempts(arguments).call_tool(&tool, is_single_use, is_continuation).await
+            }
+            ("subscriptions/listen", _) => Box::pin(self.listen(request)).await,
+            ("tasks/result", _) => Box::pin(self.await_task(request)).await,
+            _ => Box::pin(attempts(request.params()).call_method(is_single_use)).await,
+        }
+    }
+
+    /// A subscription has no time limit, and is made again with each new server.
+    async fn listen(&self, request: &Rc<Request>) -> String {
+        loop {
+            if request.is_acknowledged.get() {
+                until(&self.link.changed, || self.link.is_ready()).await;
+            }
+            match self.ask_without_limit(request).await {
+                Ok(answer) => {
+                    let text = answer.with_id(request.id());
+                    let id = Json(&text).get("result").get("_meta").get(SUBSCRIPTION_ID);
+                    return Json(&text).with(id, request.id().0);
+                }
+                Err(Loss::Died(_)) => {}
+                Err(loss) => return self.refuse(request, &request.method, &loss.into(), false),
+            }
+        }
+    }
+
+    /// A task takes as long as it takes, so only the server's health is checked meanwhile.
+    async fn await_task(&self, request: &Rc<Request>) -> String {
+        let checking = async {
+            loop {
+                sleep(self.tools.longest_silence).await;
+                if self.link.is_ready() && !self.questions.stop_clocks() {
+                    self.link.set_doubt(Doubt::Grave(self.link.fresh_id()));
+                }
+            }
+        };
+        let outcome = select! {
+            biased;
+            outcome = self.ask_without_limit(request) => outcome,
+            never = checking => never,
+        };
+        match outcome {
+            Ok(answer) => answer.with_id(request.id()),
+            // The task may have been a write, and has died with its server.
+            Err(loss) => self.refuse(request, &request.method, &loss.into(), true),
+        }
+    }
+
+    async fn ask_without_limit(&self, request: &Rc<Request>) -> Result<Answer, Loss> {
+        self.link.ready().await?;
+        self.link.send(request)?.outcome().await
+    }
+
+    fn refuse(&self, request: &Request, name: &str, failure: &Failure, is_write: bool) -> String {
+        self.requests.abandon(request);
+        refusal(request, failure.fault().kind(), &failure.explain(name, is_write))
+    }
+}
+
+impl Attempts<'_> {
+    async fn call_tool(&self, name: &str, is_single_use: bool, is_continuation: bool) -> String {
+        let Attempts { relay, arguments, .. } = *self;
+        if relay.needs_list(name) {
+            // If there is no server, the attempt finds that too, and the policy hears of it.
+            _ = Box::pin(relay.await_list()).await;
+        }
+        let is_write = is_single_use || relay.may_repeat(name) != Some(true);
+        let call = relay.tools.for_call(name).prepare_with(Failure::fault).results();
+        let decoded = Some(arguments.0).filter(|text| text.len() <= MAX_DECODED_ARGUMENTS);
+        let call = match decoded.and_then(|text| serde_json::from_str::<Value>(text).ok()) {
+            Some(decoded) => call.arguments(&(name, decoded)),
+            None => call.arguments(&(name, arguments.0)),
+        };
+        let call = if is_write { call.once() } else { call }.call(|| async {
+            if attempt::number() > Some(1) {
+                Box::pin(self.check_still_safe(name)).await?;
+            }
+            self.make().await
+        });
+        let outcome = match is_continuation {
+            true => continuing(&relay.run, name, call).await,
+            false => relay.run.scope(call).await,
+        };
+        self.conclude(outcome, name, is_write)
+    }
+
+    /// The config may have changed since the call began, and a new server may be a new version.
+    async fn check_still_safe(&self, tool: &str) -> Result<(), Failure> {
+        let relay = self.relay;
+        if !relay.link.is_ready() {
+            paused(relay.link.ready()).await?;
+        }
+        if relay.may_repeat(tool).is_none() {
+            paused(relay.await_list()).await?;
+        }
+        if relay.may_repeat(tool) == Some(false) { Err(Failure::NowWrites) } else { Ok(()) }
+    }
+
+    async fn call_method(&self, is_single_use: bool) -> String {
+        let Attempts { relay, request, .. } = *self;
+        let is_write = is_single_use || !is_repeatable(&request.method);
+        let call = relay.tools.for_method(&request.method).prepare_with(Failure::fault);
+        let outcome = if is_write { call.once() } else { call }.call(|| self.make()).await;
+        if let Ok(Success(answer)) = &outcome {
+            relay.handshake.borrow_mut().accepted(request);
+            if request.is_opening() {
+                relay.catalogue.replace(Catalogue::default());
+            } else if request.method == "tools/list" {
+                relay.read_page(request.params().get("cursor"), answer.body());
+            }
+        }
+        self.conclude(outcome, &request.method, is_write)
+    }
+
+    async fn make(&self) -> Result<Success, Failure> {
+        let answer = self.relay.attempt(self.request).await?;
+        self.relay.note_service();
+        let Some(fault) = fault_of(&answer, self.arguments) else {
+            self.request.is_settled.set(true);
+            return Ok(Success(answer));
+        };
+        self.error.set(Some(answer.clone()));
+        let is_late = self.began.elapsed() > self.relay.tools.latest_retry;
+        Err(Failure::Answered(answer, if is_late { fault.without_retry() } else { fault }))
+    }
+
+    /// The model gets the server's own words if there are any, even if a later attempt had none.
+    fn conclude(&self, outcome: Result<Success, Failure>, name: &str, is_write: bool) -> String {
+        let Attempts { relay, request, .. } = *self;
+        match (outcome, self.error.take()) {
+            (Ok(Success(answer)) | Err(Failure::Answered(answer, _)), _) => {
+                answer.with_id(request.id())
+            }
+            (Err(_), Some(earlier)) => {
+                relay.requests.abandon(request);
+                earlier.with_id(request.id())
+            }
+            (Err(failure), None) => relay.refuse(request, name, &failure, is_write),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! What the proxy knows of the conversation: who waits for what, and what a new server must be told.
+
+mod catalogue;
+mod handshake;
+mod link;
+mod open;
+mod questions;
+mod request;
+
+pub(crate) use self::catalogue::Catalogue;
+pub(crate) use self::handshake::Handshake;
+pub(crate) use self::link::{Doubt, Link, Loss, Standing};
+pub(crate) use self::open::{OpenRequest, OpenRequests};
+pub(crate) use self::questions::Questions;
+pub(crate) use self::request::Request;
+
+/// The field of `_meta` that ties a message to a `subscriptions/listen` request, by that one's id.
+pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+/// The field of `_meta` that every request has from protocol 2026-07-28 on.
+const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";

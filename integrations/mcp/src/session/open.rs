@@ -1,0 +1,99 @@
+//! The client's requests that have had no answer yet.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+
+use super::Request;
+use crate::wire::{Backlog, Json, MAX_MESSAGE, until};
+
+const MAX_OPEN: usize = 4096;
+const MAX_BYTES: usize = 4 * MAX_MESSAGE;
+const MAX_ABANDONED: usize = 256;
+
+type Index = RefCell<HashMap<String, Rc<Request>>>;
+
+#[derive(Default)]
+pub(crate) struct OpenRequests {
+    by_id: Index,
+    by_token: Index,
+    count: Backlog,
+    bytes: Cell<usize>,
+    /// The progress tokens of the latest requests that the proxy has answered in the server's place.
+    abandoned: RefCell<VecDeque<String>>,
+}
+
+/// Keeps a request listed until it is dropped.
+pub(crate) struct OpenRequest<'a> {
+    all: &'a OpenRequests,
+    pub(crate) request: Rc<Request>,
+}
+
+impl OpenRequests {
+    /// `None` if too many are open.
+    pub(crate) fn open(&self, request: Rc<Request>) -> Option<OpenRequest<'_>> {
+        if self.count.size() >= MAX_OPEN || self.bytes.get() + request.size() > MAX_BYTES {
+            return None;
+        }
+        self.count.grow(1);
+        self.bytes.update(|bytes| bytes + request.size());
+        self.by_id.borrow_mut().insert(request.id().key(), Rc::clone(&request));
+        if let Some(token) = &request.token {
+            self.abandoned.borrow_mut().retain(|other| other != token);
+            self.by_token.borrow_mut().insert(token.clone(), Rc::clone(&request));
+        }
+        Some(OpenRequest { all: self, request })
+    }
+
+    /// Waits for room for one more, unless none of them is ending.
+    pub(crate) async fn room(&self) {
+        self.count.below_or_stalled(MAX_OPEN).await;
+    }
+
+    /// Waits until only subscriptions are open.
+    pub(crate) async fn answered(&self) {
+        let are_answered = || self.by_id.borrow().values().all(|open| open.is_subscription());
+        until(&self.count.shrank, are_answered).await;
+    }
+
+    pub(crate) fn find(&self, id: Json<'_>) -> Option<Rc<Request>> {
+        self.by_id.borrow().get(&id.key()).cloned()
+    }
+
+    /// Takes the `params` of a progress notification, and says whether to pass it on. An unknown
+    /// token is passed on, since a task reports under that of a request that has been answered.
+    pub(crate) fn progress(&self, params: Json<'_>) -> bool {
+        let [token, progress] = params.fields(["progressToken", "progress"]);
+        let token = token.key();
+        match self.by_token.borrow().get(&token) {
+            Some(request) => request.advance(progress),
+            None => !self.abandoned.borrow().contains(&token),
+        }
+    }
+
+    /// The server may still work on this request, but the client is to hear no more of it.
+    pub(crate) fn abandon(&self, request: &Request) {
+        let mut abandoned = self.abandoned.borrow_mut();
+        abandoned.extend(request.token.clone());
+        if abandoned.len() > MAX_ABANDONED {
+            abandoned.pop_front();
+        }
+    }
+}
+
+impl Drop for OpenRequest<'_> {
+    fn drop(&mut self) {
+        let OpenRequest { all, request } = self;
+        // A later request may have taken the same id or token.
+        let unlist = |index: &Index, key: &String| {
+            let mut index = index.borrow_mut();
+            if index.get(key).is_some_and(|listed| Rc::ptr_eq(listed, request)) {
+                index.remove(key);
+            }
+        };
+        unlist(&all.by_id, &request.id().key());
+        request.token.iter().for_each(|token| unlist(&all.by_token, token));
+        all.bytes.update(|bytes| bytes - request.size());
+        all.count.shrink(1);
+    }
+}

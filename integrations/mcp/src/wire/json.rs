@@ -1,0 +1,117 @@
+//! JSON as it was written. Nothing is decoded that is not asked for, so numbers of any size, the
+//! order of fields and odd escapes all pass through.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use serde::Deserializer;
+use serde::de::{MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// The text of one value. Its parts are slices of the same text.
+#[derive(Clone, Copy)]
+pub(crate) struct Json<'a>(pub(crate) &'a str);
+
+impl<'a> Json<'a> {
+    pub(crate) const NULL: Json<'static> = Json("null");
+
+    /// These fields of an object, in one pass; `None` if the text is not a valid object.
+    pub(crate) fn object<const N: usize>(self, names: [&str; N]) -> Option<[Option<Self>; N]> {
+        if !self.0.starts_with('{') {
+            return None;
+        }
+        let mut reader = serde_json::Deserializer::from_str(self.0);
+        let fields = reader.deserialize_map(FieldsVisitor(names)).ok()?;
+        reader.end().ok().map(|()| fields)
+    }
+
+    /// These fields, with `null` for each that is missing.
+    pub(crate) fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
+        self.object(names).unwrap_or([None; N]).map(|field| field.unwrap_or(Json::NULL))
+    }
+
+    pub(crate) fn get(self, name: &str) -> Self {
+        self.fields([name])[0]
+    }
+
+    /// The items of an array; none if this is anything else.
+    pub(crate) fn items(self) -> Vec<Self> {
+        let items: Vec<&RawValue> = serde_json::from_str(self.0).unwrap_or_default();
+        items.into_iter().map(|item| Json(item.get())).collect()
+    }
+
+    pub(crate) fn string(self) -> Option<Cow<'a, str>> {
+        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        match inner.contains('\\') {
+            true => serde_json::from_str(self.0).ok().map(Cow::Owned),
+            false => Some(Cow::Borrowed(inner)),
+        }
+    }
+
+    pub(crate) fn is_true(self) -> bool {
+        self.0 == "true"
+    }
+
+    /// The value, unless it is `null`.
+    pub(crate) fn given(self) -> Option<Self> {
+        (self.0 != Json::NULL.0).then_some(self)
+    }
+
+    /// For an id or a token, a text that is the same however its string is escaped.
+    pub(crate) fn key(self) -> String {
+        self.string().map_or_else(|| self.0.to_owned(), |text| format!("\"{text}"))
+    }
+
+    /// For an id that the proxy gave out, its number. Some peers give it back in quotes.
+    pub(crate) fn number(self) -> Option<u64> {
+        self.0.trim_matches('"').parse().ok()
+    }
+
+    /// Where `part` stands in this text, unless it is from elsewhere.
+    pub(crate) fn span_of(self, part: Json<'_>) -> Option<Range<usize>> {
+        let start = part.0.as_ptr().addr().checked_sub(self.0.as_ptr().addr())?;
+        Some(start..start + part.0.len()).filter(|span| span.end <= self.0.len())
+    }
+
+    /// The value at a place that `span_of` gave, or else `null`.
+    pub(crate) fn at(self, span: &Option<Range<usize>>) -> Self {
+        span.clone().and_then(|span| self.0.get(span)).map_or(Json::NULL, Json)
+    }
+
+    /// This text with `new` in the place of `part`.
+    pub(crate) fn with(self, part: Json<'_>, new: &str) -> String {
+        match self.span_of(part) {
+            Some(span) => [&self.0[..span.start], new, &self.0[span.end..]].concat(),
+            None => self.0.to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+struct FieldsVisitor<'n, const N: usize>([&'n str; N]);
+
+impl<'a, const N: usize> Visitor<'a> for FieldsVisitor<'_, N> {
+    type Value = [Option<Json<'a>>; N];
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    /// Of two fields with one name the last counts, as in JavaScript and Python.
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut fields = [None; N];
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let key = Json(key.get()).string();
+            if let Some(place) = self.0.iter().position(|name| key.as_deref() == Some(name)) {
+                fields[place] = Some(Json(value.get()));
+            }
+        }
+        Ok(fields)
+    }
+}

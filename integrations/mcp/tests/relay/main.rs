@@ -1,0 +1,9 @@
+//! The relay in memory, on a paused clock. Each test plays both the client and the servers.
+
+mod failures;
+mod hangs;
+mod limits;
+mod listing;
+mod restarts;
+mod stage;
+mod transparency;
