@@ -19,6 +19,13 @@ impl Relay<'_> {
         self.ask(request).await
     }
 
+    /// An attempt has ended, so the clocks run again if only its questions had stopped them.
+    pub(super) fn disown_questions(&self) {
+        if self.questions.disown_before(self.link.oldest_call().unwrap_or(u64::MAX)) {
+            self.link.changed.notify_waiters();
+        }
+    }
+
     /// Asks the server that is running, whether or not it has been through the handshake.
     pub(super) async fn ask(&self, request: &Rc<Request>) -> Result<Answer, Loss> {
         let mut exchange = self.link.send(request)?;

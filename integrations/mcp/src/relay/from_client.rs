@@ -96,7 +96,7 @@ impl Relay<'_> {
         for attempt in self.link.withdraw(&request) {
             self.link.outbox.send(message.text.with(id, &attempt.to_string()));
         }
-        self.questions.disown_before(self.link.oldest_call().unwrap_or(u64::MAX));
+        self.disown_questions();
     }
 
     /// An answer to a question that was withdrawn is dropped.

@@ -66,6 +66,7 @@ impl Relay<'_> {
         self.note_answer();
         if let Some(id) = id.number() {
             self.link.settle(id, outcome);
+            self.disown_questions();
         }
     }
 

@@ -153,10 +153,14 @@ impl Link {
         request.is_subscription().then_some(request)
     }
 
-    /// The id of the oldest attempt that is owed an answer.
+    /// The id of the oldest attempt whose answer the client waits for.
     pub(crate) fn oldest_call(&self) -> Option<u64> {
-        let pending = self.pending.borrow();
-        pending.iter().find(|(_, pending)| !pending.request.is_subscription()).map(|(id, _)| *id)
+        let is_call = |request: &Request| !request.is_own && !request.is_subscription();
+        self.pending
+            .borrow()
+            .iter()
+            .find(|(_, pending)| is_call(&pending.request))
+            .map(|(id, _)| *id)
     }
 
     /// Ends an attempt, unless it is over.

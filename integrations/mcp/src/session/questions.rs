@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use crate::wire::Json;
 
@@ -55,9 +56,10 @@ impl Questions {
     }
 
     /// The questions from before this id belong to no call that is still open, so they may stay
-    /// unanswered for good, and must not keep later calls from timing out.
-    pub(crate) fn disown_before(&self, id: u64) {
+    /// unanswered for good, and must not keep later calls from timing out. False if none did.
+    pub(crate) fn disown_before(&self, id: u64) -> bool {
         let mut open = self.0.borrow_mut();
-        open.range_mut(..id).for_each(|(_, question)| question.stops_clocks = false);
+        open.range_mut(..id)
+            .fold(false, |any, (_, question)| take(&mut question.stops_clocks) | any)
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Request {
     pub(super) token: Option<String>,
     /// Whether it is of the stateless protocol, 2026-07-28 or later.
     pub(crate) is_modern: bool,
+    /// Whether the proxy made it, and not the client.
+    pub(super) is_own: bool,
     /// How often it has been sent to a server.
     pub(super) sends: Cell<u32>,
     /// The highest progress that the client has been told of.
@@ -55,6 +57,7 @@ impl Request {
             text: format!(r#"{START}0,"method":"{method}","params":{{{params}}}}}"#),
             id: Some(START.len()..START.len() + 1),
             method: method.to_owned(),
+            is_own: true,
             ..Request::default()
         })
     }

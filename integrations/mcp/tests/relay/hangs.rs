@@ -61,13 +61,14 @@ fn a_stateless_server_is_probed_in_its_own_protocol() {
 #[test]
 fn a_hang_is_found_though_the_client_gave_up_first() {
     play("", async |mut stage| {
-        let mut server = stage.connected().await;
+        let mut server = stage.initialized().await;
         stage.client.send(call("write")).await;
         sleep(secs(60)).await;
         stage
             .client
             .send(notification("notifications/cancelled", json!({ "requestId": "c" })))
             .await;
+        server.peer.expect("tools/list").await;
         server.peer.expect("tools/call").await;
         server.peer.expect("notifications/cancelled").await;
         server.peer.expect_silence(secs(299)).await;
@@ -123,20 +124,26 @@ fn every_clock_stops_while_a_person_is_asked() {
 }
 
 #[test]
-fn the_question_of_a_cancelled_call_stops_no_clock() {
-    play(BRIEF, async |mut stage| {
-        let mut server = stage.connected().await;
-        stage.client.send(call("write")).await;
-        server.peer.next().await;
-        server.peer.send(request("q", "sampling/createMessage", json!({}))).await;
-        stage.client.next().await;
-        stage
-            .client
-            .send(notification("notifications/cancelled", json!({ "requestId": "c" })))
-            .await;
-        stage.client.send(call("put")).await;
-        assert!(stage.error_text().await.contains("timed out"));
-    });
+fn the_question_of_a_call_that_has_ended_stops_no_clock() {
+    for is_cancelled in [true, false] {
+        play(BRIEF, async |mut stage| {
+            let mut server = stage.connected().await;
+            stage.client.send(request("a", "tools/call", json!({ "name": "write" }))).await;
+            let asking = server.peer.next().await;
+            server.peer.send(request("q", "sampling/createMessage", json!({}))).await;
+            stage.client.next().await;
+            stage.client.send(call("put")).await;
+            stage.client.expect_silence(secs(60)).await;
+            if is_cancelled {
+                let cancel = notification("notifications/cancelled", json!({ "requestId": "a" }));
+                stage.client.send(cancel).await;
+            } else {
+                server.peer.answer(&asking, text("nobody answered")).await;
+                stage.client.next().await;
+            }
+            assert!(stage.error_text().await.starts_with("`put` timed out"));
+        });
+    }
 }
 
 #[test]
