@@ -11,6 +11,14 @@ macro_rules! kinds {
         /// Policies, `Display`, `FromStr` and serde spell a kind in snake case. A name that this
         /// release does not know reads as [`Kind::Unknown`], so logs from newer ones still open.
         /// The order of kinds, here and in [`Kind::ALL`], may change as more are added.
+        ///
+        /// ```
+        /// # use resilient_tools_policies as resilient_tools;
+        /// use resilient_tools::Kind;
+        ///
+        /// assert!(Kind::RateLimited.is_transient() && Kind::NotFound.is_permanent());
+        /// assert_eq!("rate_limited".parse(), Ok(Kind::RateLimited));
+        /// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Kind {
@@ -77,7 +85,7 @@ kinds! {
     AtCapacity = "at_capacity",
     /// The loop guard refused a repeated call.
     LoopDetected = "loop_detected",
-    /// A budget of the run is spent.
+    /// A budget of the run is used up.
     BudgetExhausted = "budget_exhausted",
     /// The call or its run was cancelled.
     Cancelled = "cancelled",

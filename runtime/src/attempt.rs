@@ -87,10 +87,14 @@ pub fn commit() -> Result<(), Stop> {
 }
 
 /// Reports what this attempt has really used, in place of its tool's `spend` estimate. A later report
-/// replaces an earlier one, and the run books it when the attempt ends.
+/// replaces an earlier one, and the run counts it when the attempt ends.
 ///
-/// Outside any call it is charged to the current run at once. Booking more than was reserved can
+/// Outside any call it is charged to the current run at once. Reporting more than was reserved can
 /// block the thread, as [`Run::charge`] does, so make the estimate an upper bound.
+///
+/// If the report is a plain `Cost`, the estimate's tokens stand, as unconfirmed. A report for a
+/// tier with no price counts the estimate's cost. A plan's step is an attempt too, so there a
+/// second report also replaces the first.
 ///
 /// ```
 /// use resilient_tools::{Cost, Run, attempt, resilient};
@@ -120,7 +124,9 @@ pub fn spent<'a>(used: impl Into<Spend<'a>>) {
 ///
 /// ```
 /// use resilient_tools::{attempt, resilient};
-/// # async fn upload(_: &[u8]) -> std::io::Result<()> { Ok(()) }
+/// # async fn upload(_: &[u8]) -> std::io::Result<()> {
+/// #     Ok(tokio::time::sleep(std::time::Duration::from_secs(20)).await)
+/// # }
 ///
 /// #[resilient(retry = "fixed(1s)", idle_timeout = "30s")]
 /// async fn back_up(data: &[u8]) -> std::io::Result<()> {
@@ -130,6 +136,11 @@ pub fn spent<'a>(used: impl Into<Spend<'a>>) {
 ///     }
 ///     Ok(())
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// assert!(back_up(&vec![0; 3 << 20]).await.is_ok()); // three uploads of 20 s each
+/// # }
 /// ```
 pub fn heartbeat() {
     shared().into_iter().for_each(|attempt| attempt.heartbeat());

@@ -1,5 +1,11 @@
 //! One attribute makes an agent's tool function survive a bad day.
 //!
+//! # Protect a function
+//!
+//! Put [`#[resilient]`](resilient) on a function that returns a `Result`, sync or async. Its
+//! signature does not change. This one retries what may pass by itself, stops calling a service
+//! that is down, and refuses a model that repeats itself:
+//!
 //! ```
 //! use resilient_tools::{attempt, resilient};
 //!
@@ -13,17 +19,85 @@
 //! assert!(search("printer").unwrap_err().contains("you are repeating yourself"));
 //! ```
 //!
+//! A call that gives up returns the function's own last error. A call that is refused or times out
+//! returns a [`Stop`], converted to the function's error type, whose text tells a model what to do
+//! next.
+//!
+//! # Choose what each failure leads to
+//!
+//! Each error is classified as a [`Kind`]. A [`policy!`] maps kinds to actions, and is checked as
+//! it compiles. [`policies`] has some ready.
+//!
+//! ```
+//! use resilient_tools::{policy, resilient};
+//!
+//! policy! { Forecast { transient => retry 2 times then fallback, _ => fail } }
+//!
+//! fn yesterday(city: &str, _error: String) -> Result<String, String> {
+//!     Ok(format!("{city} was sunny"))
+//! }
+//!
+//! #[resilient(policy = Forecast, fallback = yesterday)]
+//! fn weather(city: &str) -> Result<String, String> {
+//!     Err("connection refused".into())
+//! }
+//!
+//! assert_eq!(weather("Oslo").unwrap(), "Oslo was sunny");
+//! ```
+//!
+//! # Limit a whole task
+//!
+//! The calls of one agent task share a [`Run`], which has a [`Budget`] and a record of what was
+//! used.
+//!
+//! ```
+//! use resilient_tools::{Budget, Cost, Run, RunStatus, resilient};
+//!
+//! #[resilient(timeout = "20s", spend = Cost::millis(400))]
+//! async fn ask(question: &str) -> Result<String, String> {
+//!     Ok(format!("an answer to {question}"))
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() {
+//! let run = Run::builder().budget(Budget::new().cost(Cost::units(1))).build();
+//! run.scope(async { while ask("what next?").await.is_ok() {} }).await;
+//!
+//! let summary = run.finish();
+//! assert_eq!(summary.status(), RunStatus::BudgetExhausted);
+//! assert_eq!(summary.cost(), Some(Cost::millis(800)));
+//! # }
+//! ```
+//!
+//! # Where to look
+//!
 //! | To | See |
 //! |---|---|
-//! | Protect a function | [`#[resilient]`](resilient), and [`Stop`] for its refusals |
-//! | Say what went wrong | [`Kind`], [`Fault`], [`Classify`](trait@Classify) |
-//! | Choose what to do about it | [`policy!`], [`policies`] |
-//! | Share state among tools | [`Breaker`], [`RateLimit`], [`Concurrency`], [`RetryBudget`], [`Chain`] |
-//! | Commit an attempt, or spawn from one | [`attempt`] |
-//! | Protect a whole task | [`Run`], [`Budget`] |
+//! | Find an option | [`#[resilient]`](resilient) |
+//! | Say what went wrong | [`Classify`](trait@Classify), [`Fault`], [`Kind`] |
+//! | Share a breaker, a limit or models among tools | [`Breaker`], [`RateLimit`], [`Concurrency`], [`RetryBudget`], [`Chain`] |
+//! | Get an idempotency key, report usage, or spawn from a body | [`attempt`] |
+//! | Count tokens and money, also for each user | [`Price`], [`Usage`], [`SharedBudget`], [`Runs`] |
 //! | Wrap a tool that is known only at run time | [`Tool`], [`LoadedPolicy`] |
 //! | List the tools, retune one, switch one off | [`tools`], [`Overrides`] |
-//! | See what happened | [`Observer`], [`Event`] |
+//! | See what happened | [`Observer`], [`Event`], [`Summary`] |
+//!
+//! # Words
+//!
+//! | Word | Means |
+//! |---|---|
+//! | Tool | A function with the attribute, or a [`Tool`]. |
+//! | Call, attempt | A call lasts until the caller has its result. Each run of the body within it is an attempt. |
+//! | Step | A call in a run that is not inside another call. In a policy, one action of a row; in a plan, one part of the work. |
+//! | Hint | The wait that a server asks for, as in `Retry-After`. |
+//! | Probe | The one call that an open breaker lets through after its cool-down. |
+//! | Hedge | A second attempt that starts beside a slow one. |
+//! | Tier | The name under which a model's tokens are priced. |
+//! | Unconfirmed | Counted at its estimate, since it may have been billed and nobody reported the real use. |
+//! | Wrapper | The code that the attribute or a `Tool` puts around a body. The wrapper kinds are those of its refusals. |
+//! | Fleet | The processes that share state through `resilient-tools-redis` or `resilient-tools-sqlite`. |
+//!
+//! # Features
 //!
 //! | Feature | Adds |
 //! |---|---|

@@ -1,6 +1,15 @@
 //! Tables for common jobs, to use as `policy = resilient_tools::policies::Http`.
 //!
-//! On a tool with no `models` or `reduce_context`, such a step counts as spent and its row goes on.
+//! On a tool with no `models` or `reduce_context`, a row passes over the action that needs it.
+//!
+//! ```
+//! use resilient_tools::policies::{Http, Llm};
+//! use resilient_tools::{Action, Kind};
+//!
+//! assert!(Http::decide(&Kind::Network).action().is_retry());
+//! assert_eq!(Http::decide(&Kind::Auth).action(), Action::Fail);
+//! assert_eq!(Llm::decide(&Kind::Auth).action(), Action::SwitchModel);
+//! ```
 
 use resilient_tools_macros::policy;
 

@@ -22,9 +22,24 @@ use tower_service::Service;
 ///
 /// ```
 /// use async_openai::Client;
-/// use resilient_tools_async_openai::HttpService;
+/// use async_openai::config::OpenAIConfig;
+/// use resilient_tools::Kind;
+/// use resilient_tools_async_openai::{HttpService, classify};
 ///
-/// let client = Client::new().with_http_service(HttpService::default());
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// # let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+/// # let url = format!("http://{}", listener.local_addr().unwrap());
+/// # let throttle = async |_: String| (axum::http::StatusCode::TOO_MANY_REQUESTS, [("retry-after", "7")]);
+/// # tokio::spawn(axum::serve(listener, axum::Router::new().fallback(throttle)).into_future());
+/// // The server at `url` answers with a bare 429 and `Retry-After: 7`.
+/// let config = OpenAIConfig::new().with_api_base(url).with_api_key("key");
+/// let client = Client::with_config(config).with_http_service(HttpService::default());
+///
+/// let fault = classify(&client.chat().create(Default::default()).await.unwrap_err());
+/// assert_eq!(fault.kind(), Kind::RateLimited);
+/// assert_eq!(fault.retry_after(), Some(std::time::Duration::from_secs(7)));
+/// # }
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct HttpService(ReqwestService);

@@ -20,6 +20,14 @@ const FIRST_WAIT: Duration = Duration::from_secs(2);
 const DAY: Duration = Duration::from_hours(24);
 
 /// Sets up a process's part in a [`Fleet`].
+///
+/// ```
+/// use std::time::Duration;
+/// use resilient_tools_redis::{Fleet, JoinError};
+///
+/// let builder = |url: &str| Fleet::builder(url).prefix("staging").timeout(Duration::from_millis(250));
+/// assert!(matches!(builder("postgres://127.0.0.1").join(), Err(JoinError::Url)));
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct FleetBuilder {

@@ -6,6 +6,8 @@
 //! # Ok::<(), resilient_tools_redis::JoinError>(())
 //! ```
 //!
+//! The processes that join one server under one prefix are a fleet.
+//!
 //! Annotated tools do not change. A healthy call through a shared breaker makes no round trip, and
 //! while the server is slow or down, breakers and rate limits go by their own process's state.
 

@@ -14,13 +14,34 @@ use crate::refusal;
 
 /// Ties each prompt of an agent to the [`Run`] in whose scope it is awaited.
 ///
-/// - The model reads a [`Stop`](resilient_tools::Stop)'s text, whatever error type holds it.
+/// - The model reads a [`Stop`](resilient_tools::Stop)'s text, whatever error type wraps it.
 /// - Each reply's tokens are charged to the run. Their tier is the name of the requested model.
 ///   With [`spend`](RunHook::spend), each request is reserved first, so none can pass a limit.
 /// - Once the run is halted, cancelled or over a budget, no tool starts, and the prompt ends in
 ///   `PromptError::Cancelled` before its next request. `run.status()` says why.
 ///
 /// Outside a run it does only the first. Give each agent its own hook.
+///
+/// ```
+/// use resilient_tools::{Budget, Run, RunStatus, Usage};
+/// use resilient_tools_rig::RunHook;
+/// use rig_agent::AgentBuilder;
+/// # use rig_core::providers::openai::OpenAIConfig;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// # let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+/// # let url = format!("http://{}", listener.local_addr().unwrap());
+/// # let openai = OpenAIConfig::new("key").with_base_url(url).client();
+/// let hook = RunHook::new().spend("large", Usage::new(16_000, 1_000));
+/// let agent = AgentBuilder::new(openai.chat("large")).max_tokens(1_000).add_hook(hook).build();
+///
+/// // The request may need more than the run has, so it is never sent.
+/// let run = Run::builder().budget(Budget::new().tokens(10_000)).build();
+/// assert!(run.scope(agent.prompt("why?")).await.is_err());
+/// assert_eq!(run.status(), RunStatus::BudgetExhausted);
+/// # }
+/// ```
 #[derive(Debug, Default)]
 pub struct RunHook {
     /// The runs of the prompts in progress.
@@ -41,7 +62,7 @@ impl RunHook {
     }
 
     /// Reserves `most`, at the price of `tier`, before each request, and ends the prompt if the run
-    /// has no room for it. If no reply says what was used, it stays spent, as unconfirmed.
+    /// has no room for it. If no reply says what was used, it counts in full, as unconfirmed.
     #[must_use]
     pub fn spend(mut self, tier: impl Into<String>, most: Usage) -> RunHook {
         self.most = Some((tier.into(), most));

@@ -2,7 +2,7 @@
 //!
 //! rig hides a tool's error from the model, and never ends a prompt because of one. [`RunHook`]
 //! lets refusals through, charges the model's tokens to the current run, and stops the agent when
-//! that run is halted or spent. [`classify`] reads rig's own errors.
+//! that run is halted or out of budget. [`classify`] reads rig's own errors.
 
 #![forbid(unsafe_code)]
 

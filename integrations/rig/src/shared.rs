@@ -11,6 +11,27 @@ use rig_core::tool::{Tool, ToolContext, ToolExecutionError};
 
 /// A tool that works in the run of its prompt's [`tool_context`], whichever prompt polls it.
 /// Without that context, it is the tool unchanged.
+///
+/// ```
+/// use resilient_tools::Run;
+/// use resilient_tools_rig::{InRun, tool_context};
+/// use rig_agent::rig_tool;
+/// use rig_core::tool::Tool;
+///
+/// /// Says which run it works in.
+/// #[rig_tool]
+/// async fn whose() -> Result<Option<String>, std::io::Error> {
+///     Ok(Run::current().map(|run| run.id().to_owned()))
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let tool = InRun::new(Whose); // for `AgentBuilder::tool`
+/// let mut context = tool_context(&Run::builder().id("ann").build()); // for a prompt's `tool_context`
+/// let id = tool.call(&mut context, serde_json::from_str("{}").unwrap()).await.unwrap();
+/// assert_eq!(id.as_deref(), Some("ann"));
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct InRun<T>(T);
 

@@ -19,6 +19,42 @@ type Key = dyn Fn(&RequestContext<RoleServer>) -> Option<String> + Send + Sync;
 /// Make it once, in a `static` or before the service factory: an HTTP server calls that factory for
 /// every request. The runs do not halt, since nobody could resume them, and they are forgotten as
 /// [`Runs`] describes.
+///
+/// ```
+/// use std::sync::LazyLock;
+/// use resilient_tools::{Budget, resilient};
+/// use resilient_tools_rmcp::{Callers, ToolError};
+/// use rmcp::model::CallToolRequestParams;
+/// use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+///
+/// static CALLERS: LazyLock<Callers> = LazyLock::new(|| Callers::one().budget(Budget::new().steps(1)));
+///
+/// struct Clock;
+///
+/// #[tool_router]
+/// impl Clock {
+///     /// Tells the time.
+///     #[tool]
+///     #[resilient(timeout = "5s")]
+///     async fn now(&self) -> Result<String, ToolError> {
+///         Ok("noon".into())
+///     }
+/// }
+///
+/// #[tool_handler(router = CALLERS.scope(Self::tool_router()))]
+/// impl ServerHandler for Clock {}
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let (near, far) = tokio::io::duplex(4096);
+/// let (_server, client) = tokio::join!(Clock.serve(far), ().serve(near));
+/// let client = client.unwrap();
+/// for is_refused in [false, true] {
+///     let result = client.call_tool(CallToolRequestParams::new("now")).await.unwrap();
+///     assert_eq!(result.is_error == Some(true), is_refused);
+/// }
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Callers {
     key: Arc<Key>,

@@ -44,6 +44,28 @@ use self::lock::Lock;
 ///
 /// Processes on one machine can share the file, and one at a time can run each plan. Claims are
 /// locks on files in a folder beside it, whose name ends in `-claims`.
+///
+/// ```
+/// use resilient_tools::Run;
+/// use resilient_tools::plan::{Plan, Status};
+/// use resilient_tools_sqlite::SqliteStore;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> anyhow::Result<()> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("plans.db");
+/// let import = |store| {
+///     Plan::<anyhow::Error>::new("import").store(store).step("download", |_| async { Ok(7) })
+/// };
+/// let run = || Run::builder().id("batch-7").build();
+/// _ = import(SqliteStore::open(&path)?).run(&run()).await?;
+///
+/// // After a restart:
+/// let recalled = import(SqliteStore::open(&path)?).recall(&run()).await?;
+/// assert_eq!(recalled.status(), Status::Completed);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct SqliteStore(Arc<Shared>);
 

@@ -12,6 +12,23 @@ type Reader<T, R> = Arc<dyn Fn(&T) -> Option<R> + Send + Sync>;
 
 /// Puts services under a [`Tool`]'s policy. They all share its breaker and limits, and follow
 /// [`Tool::replace`].
+///
+/// ```
+/// use std::io::{Error, ErrorKind};
+/// use resilient_tools::{Tool, attempt, policies::Transient};
+/// use resilient_tools_tower::ResilientLayer;
+/// use tower::{Layer, ServiceExt, service_fn};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let flaky = service_fn(|word: String| async move {
+///     if attempt::number() == Some(1) { Err(Error::from(ErrorKind::ConnectionReset)) } else { Ok(word.len()) }
+/// });
+/// let tool = Tool::new("count", Transient).unwrap();
+/// let layer = ResilientLayer::new(tool, |word: &String| Some(word.clone()));
+/// assert_eq!(layer.layer(flaky).oneshot("tide".to_owned()).await.unwrap(), 4);
+/// # }
+/// ```
 pub struct ResilientLayer<Request, Response, P = LoadedPolicy> {
     pub(crate) tool: Tool<P>,
     pub(crate) repeat: Reader<Request, Request>,

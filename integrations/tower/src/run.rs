@@ -19,6 +19,23 @@ type Key = dyn Fn(&Parts) -> Option<String> + Send + Sync;
 ///
 /// The runs do not halt, since nobody could resume them, and they are forgotten as [`Runs`]
 /// describes. A handler finds its run with [`Run::current`], or among the request's extensions.
+///
+/// ```
+/// use http::{HeaderName, Request};
+/// use resilient_tools::Run;
+/// use resilient_tools_tower::RunLayer;
+/// use tower::{Layer, ServiceExt, service_fn};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let handler = service_fn(|_: Request<()>| async { Run::current().ok_or("no run") });
+/// let server = RunLayer::by_header(HeaderName::from_static("x-user")).layer(handler);
+/// let run_of = |user| server.clone().oneshot(Request::get("/").header("x-user", user).body(()).unwrap());
+///
+/// assert_eq!(run_of("ann").await, run_of("ann").await);
+/// assert_ne!(run_of("ann").await, run_of("bo").await);
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct RunLayer {
     key: Arc<Key>,

@@ -27,6 +27,23 @@ pub struct Resilient<S, Request, Response, P = LoadedPolicy> {
 ///
 /// Callers never get one. Name it in code that is generic over the policy, whose bound is
 /// `P: AnyPolicyFor<Failed<Response>>`.
+///
+/// ```
+/// use resilient_tools::{AnyPolicyFor, Tool, policies::Http};
+/// use resilient_tools_tower::{Failed, ResilientLayer};
+/// use tower::{Layer, ServiceExt, service_fn};
+///
+/// async fn double<P: AnyPolicyFor<Failed<u32>>>(tool: Tool<P>, number: u32) -> Option<u32> {
+///     let service = service_fn(|number: u32| async move { std::io::Result::Ok(number * 2) });
+///     let layer = ResilientLayer::new(tool, |number: &u32| Some(*number));
+///     layer.layer(service).oneshot(number).await.ok()
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// assert_eq!(double(Tool::new("double", Http).unwrap(), 21).await, Some(42));
+/// # }
+/// ```
 pub struct Failed<Response>(Cause<Response>);
 
 enum Cause<Response> {

@@ -39,6 +39,28 @@ impl Fault {
     /// A response with no sign of failure is `unknown`. To learn whether a response failed at all,
     /// use [`Fault::check_http`].
     ///
+    /// Narrow phrases outrank broad codes such as `invalid_request_error`. Only an error's own
+    /// fields are read, along with any error quoted in its message. Digits in a body are never
+    /// taken for a status.
+    ///
+    /// | The response | Is |
+    /// |---|---|
+    /// | A 402, 403 or 413 with `Retry-After`, or a 403 whose headers show a limit that is used up | `rate_limited` |
+    /// | A rate limit that is per day, week or month, is zero, is credit that has run out, or lasts over five minutes | `quota_exhausted` |
+    /// | A rate limit on tokens that is less than this one request needs | `context_overflow` |
+    /// | A rate limit that is the provider's own capacity | `overloaded` |
+    /// | `x-should-retry: true`, on a failure that is not transient | `server_error`, or `rate_limited` on a 429 |
+    /// | `x-should-retry: false` | Not retried: a policy passes over its retry steps. |
+    ///
+    /// The hint is the first of these that is above zero, rounded up to a millisecond:
+    ///
+    /// 1. `retry-after-ms` or `x-amz-retry-after`, then `Retry-After` as seconds or a date.
+    /// 2. A field of the body, such as the `retryDelay` of Gemini's `RetryInfo`.
+    /// 3. Words such as "try again in 26.6s".
+    /// 4. For a rate limit, the reset of the limit that is used up: the IETF's `RateLimit`, or a
+    ///    header such as `x-ratelimit-reset-tokens`.
+    /// 5. A minute, for a rate limit that comes as a 403 or from GitHub.
+    ///
     /// ```
     /// use resilient_tools::{Fault, Kind};
     ///

@@ -33,6 +33,19 @@ fn failed_handshake(error: &reqwest::Error) -> Option<(Kind, String)> {
 ///
 /// It converts from `reqwest::Error`, dropping the URL, and from [`Stop`], so it can be a tool's
 /// error type.
+///
+/// ```
+/// use resilient_tools::{Classify, Kind, ResponseExt};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let response = http::Response::builder().status(429).header("retry-after", "7").body("Slow down");
+/// let error = reqwest::Response::from(response.unwrap()).or_fault().await.unwrap_err();
+/// assert_eq!(error.classify().kind(), Kind::RateLimited);
+/// assert_eq!(error.classify().retry_after(), Some(std::time::Duration::from_secs(7)));
+/// assert!(!error.to_string().contains("Slow down"));
+/// # }
+/// ```
 pub struct HttpError {
     fault: Fault,
     cause: Cause,
@@ -197,6 +210,18 @@ pub trait ResponseExt: Sent {
     /// An error event is an `Err` with its kind. A stream that breaks off or has no event at all is
     /// `network`, and so is a model's that ends without its closing event. Comments and OpenAI's
     /// `[DONE]` are left out.
+    ///
+    /// A content filter's ending is a last `Err` item too. A 204 with no event is no error. The
+    /// size of one event has no limit.
+    ///
+    /// | A model's stream is known by | And closed by |
+    /// |---|---|
+    /// | `choices` (OpenAI chat, and servers that copy it) | `[DONE]`, or a `finish_reason` |
+    /// | `response.created` (OpenAI Responses) | `response.completed` or `response.incomplete` |
+    /// | `message_start` (Anthropic), `message-start` (Cohere) | `message_stop`, `message-end` |
+    /// | `candidates` (Gemini) | A `finishReason` |
+    ///
+    /// Any other stream ends where its body does.
     ///
     /// # Errors
     ///

@@ -62,6 +62,21 @@ impl ServerEvent {
 }
 
 /// The events of a response, from [`ResponseExt::events_or_fault`]. It ends after its first `Err`.
+///
+/// ```
+/// use futures_util::StreamExt;
+/// use resilient_tools::{Classify, Kind, ResponseExt};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let body = "data: Hello\n\ndata: {\"error\": {\"type\": \"overloaded_error\"}}\n\n";
+/// let response = http::Response::builder().header("content-type", "text/event-stream").body(body);
+/// let mut events = reqwest::Response::from(response.unwrap()).events_or_fault().await.unwrap();
+///
+/// assert_eq!(events.next().await.unwrap().unwrap().data(), "Hello");
+/// assert_eq!(events.next().await.unwrap().unwrap_err().classify().kind(), Kind::Overloaded);
+/// # }
+/// ```
 #[must_use = "a stream does nothing unless it is polled"]
 pub struct ServerEvents {
     /// `None` once the stream has ended, which frees the connection.

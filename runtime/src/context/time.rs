@@ -143,6 +143,11 @@ impl AttemptInfo {
 /// A call that has paused starts no hedge, which would ask a second time. The run's clock stops
 /// while none of its other calls works. Cancelling still ends the call.
 ///
+/// Afterwards each limit goes on with what was left, and `idle_timeout` starts afresh. Calls beside
+/// it keep their own limits. The run's clock stops while none of the run's other calls works, also
+/// for a pause outside any call. A pause in a hook stops the calls around the hook's call; in
+/// `repair` or `reduce_context`, that call's own `deadline` and its run's clock go on.
+///
 /// ```
 /// use resilient_tools::{attempt, resilient};
 /// use tokio::sync::oneshot;
@@ -154,6 +159,16 @@ impl AttemptInfo {
 ///         _ => Err("permission denied".into()),
 ///     }
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let (approve, approval) = oneshot::channel();
+/// tokio::spawn(async {
+///     tokio::time::sleep(std::time::Duration::from_secs(3600)).await;
+///     approve.send(true)
+/// });
+/// assert_eq!(delete_branch(approval).await, Ok(()));
+/// # }
 /// ```
 pub async fn paused<F: IntoFuture>(future: F) -> F::Output {
     let _pause = Pause::begin();

@@ -76,12 +76,21 @@ impl<M> Chain<M> {
     }
 
     /// Says what to call each model in events, spans and metrics. Without this they give only its
-    /// place in the chain, since a model may hold a key.
+    /// index in the chain, since a model may contain an API key.
     ///
     /// ```
-    /// use resilient_tools::Chain;
+    /// use resilient_tools::{Chain, Run, policies::Llm, resilient};
     ///
     /// static MODELS: Chain<&str> = Chain::fixed(&["large", "small"]).named_by(|model| model);
+    ///
+    /// #[resilient(policy = Llm, models(model = MODELS))]
+    /// fn chat(model: &str) -> Result<(), String> {
+    ///     if model == "large" { Err("model not found".into()) } else { Ok(()) }
+    /// }
+    ///
+    /// let run = Run::new();
+    /// assert_eq!(run.enter(|| chat("")), Ok(()));
+    /// assert_eq!(run.failures()[0].models()[1].name(), Some("small"));
     /// ```
     #[must_use]
     pub const fn named_by(mut self, name_of: fn(&M) -> &str) -> Chain<M> {

@@ -14,6 +14,28 @@ use crate::event::GaugeShare;
 
 /// A concurrency limit that several tools can share. Make one with
 /// [`concurrency!`](crate::concurrency), or parse its rule at run time.
+///
+/// It counts attempts that are running, so a call does not count while it waits to retry. Further
+/// calls queue in order, and get `at_capacity` if the queue is full.
+///
+/// ```
+/// use std::time::Duration;
+/// use resilient_tools::{Concurrency, resilient};
+/// use tokio::time::{Instant, sleep};
+///
+/// #[resilient(concurrency = limit)]
+/// async fn render(limit: &Concurrency) -> Result<(), String> {
+///     sleep(Duration::from_secs(1)).await;
+///     Ok(())
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let (limit, start) = ("2".parse().unwrap(), Instant::now());
+/// tokio::try_join!(render(&limit), render(&limit), render(&limit)).unwrap();
+/// assert_eq!(start.elapsed().as_secs(), 2);
+/// # }
+/// ```
 pub struct Concurrency {
     rule: ConcurrencyRule,
     label: Label,

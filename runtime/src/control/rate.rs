@@ -19,6 +19,23 @@ use crate::fleet::backend::{Backend, Id, Pace, TurnReply};
 
 /// A rate limit that several tools can share. Make one with [`rate_limit!`](crate::rate_limit),
 /// or parse its rule at run time.
+///
+/// Attempts start evenly spaced, in the order in which they came. A call that could not start
+/// before its `deadline` is refused at once.
+///
+/// ```
+/// use resilient_tools::{Classifiable, Kind, RateLimit, resilient};
+///
+/// #[resilient(rate_limit = limit, deadline = "5s")]
+/// fn fetch(limit: &RateLimit) -> std::io::Result<()> {
+///     Ok(())
+/// }
+///
+/// let limit: RateLimit = "1/h".parse()?;
+/// fetch(&limit)?;
+/// assert_eq!(fetch(&limit).unwrap_err().fault().kind(), Kind::AtCapacity);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct RateLimit {
     rule: RateRule,
     label: Label,
@@ -45,7 +62,7 @@ impl RateLimit {
         RateLimit { rule, label, core: OnceLock::new() }
     }
 
-    /// Gives it a name. In a fleet, rate limits of one name share their state.
+    /// Gives it a name. Through Redis, rate limits of one name share their state across processes.
     ///
     /// One that is a `static` is known by its path without this. Any other stays in its process.
     #[must_use]

@@ -16,6 +16,24 @@ const FLOOR: u64 = 10;
 
 /// A retry budget that several tools can share. Make one with
 /// [`retry_budget!`](crate::retry_budget), or parse its rule at run time.
+///
+/// A retry is allowed while those of the last ten seconds are fewer than the share of that time's
+/// calls, or fewer than ten.
+///
+/// ```
+/// use resilient_tools::{RetryBudget, attempt, resilient};
+///
+/// #[resilient(retry = "fixed(1ms)", attempts = 50, retry_budget = budget)]
+/// async fn fetch(budget: &RetryBudget) -> Result<(), String> {
+///     Err(format!("connection refused on attempt {}", attempt::number().unwrap()))
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let budget = "20%".parse().unwrap();
+/// assert_eq!(fetch(&budget).await.unwrap_err(), "connection refused on attempt 11");
+/// # }
+/// ```
 pub struct RetryBudget {
     percent: u8,
     label: Label,

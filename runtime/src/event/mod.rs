@@ -39,6 +39,16 @@ pub(crate) fn count_booked(_: &crate::types::Ledger) {}
 ///
 /// It holds no URLs or response bodies, and no argument values but a key that `label_key` asks for.
 /// It serializes as one line of the JSON Lines log, with a format version.
+///
+/// ```
+/// use resilient_tools::{Event, Kind, What};
+///
+/// let line = r#"{"v":1,"time_us":0,"event":"refused","tool":"fetch","kind":"circuit_open"}"#;
+/// let event: Event = serde_json::from_str(line)?;
+/// assert_eq!(event.what(), &What::Refused);
+/// assert_eq!((event.tool(), event.kind()), (Some("fetch"), Some(Kind::CircuitOpen)));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub(crate) what: What,

@@ -43,6 +43,29 @@ thread_local! {
 /// Keep it until the end of `main`. Dropping it waits a second for the queued events, or as long as
 /// a plain file goes on taking them, and up to a second more to record the rest as lost. Runs that
 /// were given it go on using it.
+///
+/// A log writes its `lost` event ahead of its queue, so that `resilient report --fail-on damage`
+/// sees it however far behind the log is. If that event cannot be written either, it is tried again
+/// after the next write that works, at `flush` and at the drop. After that only a warning through
+/// `tracing` records it.
+///
+/// ```
+/// use resilient_tools::{Observer, Run, attempt, resilient};
+///
+/// #[resilient(retry = "fixed(1ms)")]
+/// fn fetch() -> Result<(), String> {
+///     if attempt::number() == Some(1) { Err("connection reset".into()) } else { Ok(()) }
+/// }
+///
+/// let (observer, mut events) = Observer::channel();
+/// let run = Run::builder().observer(&observer).build();
+/// run.enter(fetch)?;
+/// run.finish();
+///
+/// let names: Vec<_> = events.drain().iter().map(|event| event.what().name()).collect();
+/// assert_eq!(names, ["run_started", "recovering", "succeeded", "run_ended"]);
+/// # Ok::<(), String>(())
+/// ```
 #[derive(Debug)]
 pub struct Observer {
     queue: Queue,

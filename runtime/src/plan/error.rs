@@ -22,8 +22,10 @@ pub enum PlanError {
     Damaged(String),
     /// There was an answer, but no handoff.
     NotWaiting,
-    /// The output of this step cannot be kept as JSON, as an infinite float cannot. The step is not
-    /// marked completed.
+    /// The output of this step cannot be kept as JSON, and the step is not marked completed.
+    ///
+    /// It has an infinite float or a NaN, a map whose keys are not plain values, or more than 100
+    /// levels. As always in JSON, `Some(None)` and `Some(())` read back as `None`.
     Output(String, Box<dyn std::error::Error + Send + Sync>),
     /// The store failed, and the plan stopped at its last checkpoint.
     Store(StoreError),

@@ -60,6 +60,28 @@ use crate::run::Run;
 ///
 /// Progress belongs to a run's id. It is kept in the [`store`](Plan::store) or, with none, in this
 /// value for the latest run alone.
+///
+/// ```
+/// use resilient_tools::plan::{Answer, MemoryStore, Plan, Status};
+/// use resilient_tools::{Fault, Kind, Run, policy};
+///
+/// policy! { Ask { transient => retry, _ => handoff } }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut plan = Plan::<Fault>::new("release")
+///     .policy(Ask)
+///     .store(MemoryStore::new())
+///     .step("build", |_| async { Ok("app.tar") })
+///     .step("announce", |_| async { Err::<(), _>(Kind::Auth.into()) });
+///
+/// let run = Run::builder().id("v1.2").build();
+/// let outcome = plan.run(&run).await?;
+/// assert_eq!(outcome.handoff().map(|handoff| handoff.step()), Some("announce"));
+/// assert_eq!(plan.answer(&run, Answer::Skip).await?.status(), Status::Completed);
+/// # Ok(())
+/// # }
+/// ```
 #[must_use]
 pub struct Plan<'a, E> {
     name: String,
@@ -162,6 +184,12 @@ impl<'a, E: Send + 'static> Plan<'a, E> {
 
     /// Runs, in `run`, the steps that are not finished, until all are, or one fails or is handed
     /// off. A failed plan goes on from its failed step, unless it was terminated or aborted.
+    ///
+    /// Once the run's budget is used up, `skip`, `replan` and `terminate` count as `fail`, whatever
+    /// error the step returned, unless it is a security kind. A refused reservation has that effect
+    /// only on the attempt that was running, even if a later one fitted. A row with `handoff` still
+    /// asks a person. One tool's `max_calls` and the budget of a child run inside a step are not
+    /// the plan's own, so they go through the table like any kind.
     ///
     /// # Errors
     /// A failed step is an [`Outcome`]. An error means that the plan or its store cannot be used.

@@ -15,7 +15,7 @@ pub enum Status {
     Completed,
     /// A step was handed off, and needs an [answer](super::Plan::answer).
     Waiting,
-    /// A failure was terminal, or the run's budget is spent.
+    /// A failure was terminal, or the run's budget is used up.
     Failed,
     /// It has not started, or was interrupted. Only [`recall`](super::Plan::recall) finds it so.
     Pending,

@@ -53,6 +53,25 @@ impl Handler {
 ///
 /// What it says takes effect only if the action's [postcondition](Handler) then holds. Otherwise
 /// the recovery has failed, and the policy is asked for the next.
+///
+/// ```
+/// use resilient_tools::plan::{Plan, Step};
+/// use resilient_tools::{Fault, Kind, Run, policy};
+///
+/// policy! { Revise { not_found => replan, _ => fail } }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut plan = Plan::<Fault>::new("mirror")
+///     .policy(Revise)
+///     .step("download", |_| async { Err::<u32, _>(Kind::NotFound.into()) })
+///     .planner(|recovery| async { recovery.replace(Step::new("from_archive", |_| async { Ok(7) })) });
+///
+/// let outcome = plan.run(&Run::new()).await?;
+/// assert_eq!((outcome.outputs().get::<u32>("download")?, outcome.version()), (7, 2));
+/// # Ok(())
+/// # }
+/// ```
 #[must_use]
 pub struct Recovery<'a, E> {
     failure: Failure,

@@ -71,7 +71,7 @@ impl<'a> Decision<'a> {
     ///
     /// As in a wrapped call, retries are passed over for a refusal, and when the server asks for
     /// none or for a wait above `max_retry_after`; nothing runs again once the table's `attempts`
-    /// are used; and a spent row fails. `switch_model` is given once: count afresh for the next
+    /// are used; and a row with no step left fails. `switch_model` is given once: count afresh for the next
     /// model, or count on if there is none. Keeping to a deadline is left to you.
     #[must_use]
     pub fn action_after(&self, failures: u32) -> Action {

@@ -8,6 +8,13 @@ use resilient_tools_policies::Diagnostic;
 /// [`Overrides`](crate::Overrides) were not applied.
 ///
 /// It shows every mistake as the compiler would, with its line if it has one, and a fix.
+///
+/// ```
+/// use resilient_tools::LoadedPolicy;
+///
+/// let error = "timout => retry, _ => fail".parse::<LoadedPolicy>().unwrap_err();
+/// assert!(error.to_string().contains("`timeout`"));
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct PolicyError {
     shown: String,

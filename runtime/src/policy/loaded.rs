@@ -52,7 +52,7 @@ impl LoadedPolicy {
         Ok(LoadedPolicy(Arc::new(Loaded { text, table, options: None })))
     }
 
-    /// What the policy does about this error, with no wrapper.
+    /// What the policy does about this error, without making a call.
     pub fn decide<E: Classifiable<How> + ?Sized, How>(&self, error: &E) -> Decision<'_> {
         let (fault, table) = (error.fault(), &self.0.table);
         Decision::new(fault, table.row(fault.kind()).steps, table.settings())

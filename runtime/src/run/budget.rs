@@ -6,6 +6,20 @@ use std::time::Duration;
 use crate::types::Cost;
 
 /// The limits of a run. None is set by default, and reaching one exactly is allowed.
+///
+/// ```
+/// use resilient_tools::{Budget, Run, resilient};
+///
+/// #[resilient]
+/// fn browse() -> Result<(), String> {
+///     Ok(())
+/// }
+///
+/// let budget = Budget::new().steps(50).tokens(200_000).max_calls("browse", 1);
+/// let run = Run::builder().budget(budget).build();
+/// assert!(run.enter(browse).is_ok());
+/// assert!(run.enter(browse).unwrap_err().contains("1 of 1 calls used"));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {

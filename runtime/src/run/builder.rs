@@ -14,6 +14,13 @@ use crate::event::{Event, Observer, Queue, Sink, What};
 use crate::types::Price;
 
 /// Sets up a [`Run`].
+///
+/// ```
+/// use resilient_tools::{Budget, Run};
+///
+/// let run = Run::builder().id("ticket-1042").budget(Budget::new().steps(50)).build();
+/// assert_eq!((run.id(), run.budget()), ("ticket-1042", Budget::new().steps(50)));
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RunBuilder {
@@ -46,10 +53,10 @@ impl RunBuilder {
         self
     }
 
-    /// Holds the limits on steps, tokens and cost against all the runs that give this name: those
-    /// of this process and, once it has joined a fleet, those of the others. Each run applies the
+    /// Counts steps, tokens and cost together for all the runs that give this name: those
+    /// of this process and, once it has joined Redis or SQLite, those of others. Each run applies the
     /// limits of its own [`budget`](RunBuilder::budget) to their total. In place of a name, a
-    /// [`SharedBudget`] can renew each day or month, and warn before it is spent.
+    /// [`SharedBudget`] can renew each day or month, and warn before it is used up.
     ///
     /// ```
     /// use resilient_tools::{Budget, Cost, Run};

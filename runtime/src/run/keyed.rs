@@ -14,7 +14,7 @@ use crate::base::{Lock, Time};
 ///
 /// A run is forgotten once it has been idle for 30 minutes, or when it is the least recently asked
 /// for of more than 10,000. The next request with its key gets a new run, which has used nothing.
-/// So hold a user's money in a [`SharedBudget`](super::SharedBudget), which outlives their runs.
+/// So keep a user's money in a [`SharedBudget`](super::SharedBudget), which outlives their runs.
 ///
 /// ```
 /// use resilient_tools::{Budget, Cost, Period, Run, Runs, SharedBudget};
@@ -60,7 +60,7 @@ impl<K: Hash + Eq + Clone> Runs<K> {
         Runs { make: Arc::new(make), table: Arc::new(Lock::new(table)) }
     }
 
-    /// How long a run is kept after it was last asked for. One that is still held elsewhere, as by
+    /// How long a run is kept after it was last asked for. One that is still in use elsewhere, as by
     /// a request in progress, is not idle.
     #[must_use]
     pub fn idle(self, idle: Duration) -> Runs<K> {

@@ -46,6 +46,26 @@ use crate::types::{Action, Failure, Halt, Ledger, Price, RunStatus, Summary};
 ///
 /// Calls belong to the run inside whose [`scope`](Run::scope) or [`enter`](Run::enter) they are
 /// made. The run ends with [`finish`](Run::finish), or when its last handle is dropped.
+///
+/// ```
+/// use resilient_tools::{Budget, Run, RunStatus, resilient};
+///
+/// #[resilient(timeout = "10s")]
+/// async fn read(page: u32) -> Result<String, String> {
+///     Ok(format!("page {page}"))
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let run = Run::builder().budget(Budget::new().steps(2)).build();
+/// run.scope(async {
+///     assert!(read(1).await.is_ok() && read(2).await.is_ok());
+///     assert!(read(3).await.unwrap_err().contains("2 of 2 steps used"));
+/// })
+/// .await;
+/// assert_eq!(run.finish().status(), RunStatus::BudgetExhausted);
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Run(Arc<RunData>);
 
@@ -106,7 +126,7 @@ impl Run {
 
     /// A run for a sub-agent, with its own loop history and these limits of its own.
     ///
-    /// It draws on this run's budgets, uses its prices and observers, and stops when it does. The
+    /// It counts against this run's budgets, uses its prices and observers, and stops with it. The
     /// child's `terminate` reaches this run; its `handoff` does not.
     #[must_use]
     pub fn child(&self, budget: Budget) -> Run {

@@ -45,6 +45,9 @@ impl SharedBudget {
 
     /// Starts the total again from nothing in each period, also for runs that are under way. One
     /// name with another period, or with none, is another budget.
+    ///
+    /// Periods go by each process's clock; in tests, by tokio's paused clock and a sandbox's
+    /// `advance`. A reservation is settled in the period in which it was made.
     pub fn renews(mut self, period: Period) -> SharedBudget {
         self.period = Some(period);
         self
@@ -52,6 +55,11 @@ impl SharedBudget {
 
     /// Reports [`What::BudgetWarning`](crate::What::BudgetWarning) once in each period, when this
     /// much of a limit is used. The share is kept from 1 to 100. Call it again for further warnings.
+    ///
+    /// What is only reserved does not count. The warning comes once over all runs, processes and
+    /// restarts, and once more if the limits are changed. While the store cannot be reached, each
+    /// process may give it once. It goes to the observers of the run that shares the budget, and
+    /// can follow that run's end.
     pub fn warn_at_percent(mut self, percent: u8) -> SharedBudget {
         self.warnings.push(percent.clamp(1, 100));
         self.warnings.sort_unstable();

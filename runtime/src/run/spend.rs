@@ -11,15 +11,15 @@ use crate::event::count_booked;
 use crate::types::{Cost, Ledger, Spend, SpendItem, Stop, StopCause};
 
 impl Run {
-    /// Holds the most that a request can use, so that concurrent requests cannot overspend.
+    /// Sets aside the most that a request can use, so that concurrent requests cannot overspend.
     /// A tool's `spend` option does this for each attempt, and cannot be got wrong.
     ///
     /// ```
     /// use resilient_tools::{Budget, Cost, Run};
     ///
     /// let run = Run::builder().budget(Budget::new().cost(Cost::units(1))).build();
-    /// let held: Vec<_> = (0..10).flat_map(|_| run.reserve_blocking(Cost::millis(300))).collect();
-    /// assert_eq!(held.len(), 3);
+    /// let granted: Vec<_> = (0..10).flat_map(|_| run.reserve_blocking(Cost::millis(300))).collect();
+    /// assert_eq!(granted.len(), 3);
     /// ```
     ///
     /// # Errors
@@ -71,7 +71,7 @@ impl Run {
         block_on(self.reserve(most))
     }
 
-    /// Books what was used without a reservation, and returns its cost. It is booked even past a
+    /// Counts what was used without a reservation, and returns its cost. It counts even past a
     /// limit; the calls that follow are then refused.
     ///
     /// Under a shared budget that is kept in SQLite, it blocks its thread until the charge is on
@@ -117,8 +117,21 @@ fn name_of(item: SpendItem<'_>) -> Name {
     }
 }
 
-/// A part of a run's budget that is held for one request. Dropping it frees that part unused, unless
-/// the request was [sent](Reservation::mark_sent).
+/// A part of a run's budget that is set aside for one request. Dropping it frees that part unused,
+/// unless the request was [sent](Reservation::mark_sent).
+///
+/// ```
+/// use resilient_tools::{Budget, Cost, Run};
+///
+/// let run = Run::builder().budget(Budget::new().cost(Cost::units(1))).build();
+/// let reservation = run.reserve_blocking(Cost::millis(800))?;
+/// assert!(run.reserve_blocking(Cost::millis(800)).is_err());
+///
+/// reservation.mark_sent();
+/// reservation.settle(Cost::millis(150))?;
+/// assert_eq!(run.ledger().cost(), Some(Cost::millis(150)));
+/// # Ok::<(), resilient_tools::Stop>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "dropping a reservation frees it"]
 pub struct Reservation {
@@ -140,16 +153,16 @@ pub async fn reserve_estimate(run: &Run, Spend(item): Spend<'_>) -> Result<Reser
 
 impl Reservation {
     /// Says that the request is going out, and so may be billed even if no answer comes. If the
-    /// reservation is dropped after this, as by a timeout, it stays spent, as unconfirmed.
+    /// reservation is dropped after this, as by a timeout, it counts in full, as unconfirmed.
     pub fn mark_sent(&self) {
         self.sent.store(true, Ordering::Relaxed);
     }
 
-    /// Frees what was held, books what was really used even if that is more, and returns its cost.
+    /// Frees what was reserved, counts the real use even if that is more, and returns its cost.
     /// If it is more, this can block as [`Run::charge`] does.
     ///
     /// # Errors
-    /// As for [`Run::charge`]. The cost that was held then stays spent, as unconfirmed.
+    /// As for [`Run::charge`]. The cost that was reserved then counts, as unconfirmed.
     pub fn settle<'a>(mut self, used: impl Into<Spend<'a>>) -> Result<Cost, Stop> {
         let Spend(item) = used.into();
         self.close(&self.run.price(item).or_cost_of(&self.most));

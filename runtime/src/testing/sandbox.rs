@@ -26,6 +26,24 @@ use crate::types::Fault;
 /// A tool is named as in events; `"*"` is every tool. An injected fault takes the place of the body
 /// as a [`Stop`](crate::Stop) of that kind, and counts as the attempt's own failure.
 ///
+/// ```
+/// use std::time::Duration;
+/// use resilient_tools::testing::Sandbox;
+/// use resilient_tools::{Kind, resilient};
+///
+/// #[resilient(breaker = "1/30s")]
+/// fn fetch() -> Result<(), String> {
+///     Ok(())
+/// }
+///
+/// let sandbox = Sandbox::new();
+/// sandbox.fail_next("fetch", 1, Kind::Network);
+/// assert!(fetch().is_err());
+/// assert!(fetch().unwrap_err().contains("keeps failing"));
+/// sandbox.advance(Duration::from_secs(30));
+/// assert_eq!(fetch(), Ok(()));
+/// ```
+///
 /// # Panics
 ///
 /// When it is dropped, if a fault or a delay could not be injected: no attempt of a tool with that
@@ -59,7 +77,7 @@ impl Sandbox {
     }
 
     /// Fails the tool's next attempts with a [`Kind`](crate::Kind), or a [`Fault`] with a hint.
-    /// Further such orders for the tool take their turn after this one.
+    /// Further such orders for the tool apply after this one.
     pub fn fail_next(&self, tool: &str, attempts: u32, fault: impl Into<Fault>) {
         self.add(tool, Effect::FailNext { left: attempts, fault: fault.into() });
     }

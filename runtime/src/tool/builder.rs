@@ -13,6 +13,14 @@ use crate::policy::{AnyPolicy, PolicyError};
 
 /// Says what a [`Tool`] is and how it will be called, so that its first policy and each
 /// replacement can be checked before any call depends on them.
+///
+/// ```
+/// use resilient_tools::{Tool, policies::Http};
+///
+/// let mail = Tool::builder("send_mail").write().options(r#"rate_limit = "10/s""#);
+/// assert!(mail.clone().build(Http).is_err()); // its retries could send a mail twice
+/// assert!(mail.idempotent().build(Http).is_ok());
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "`build` makes the tool"]
 pub struct ToolBuilder {
@@ -57,7 +65,7 @@ impl ToolBuilder {
         self
     }
 
-    /// The tool retries even a fault on which a call inside it has spent its retries.
+    /// The tool retries even a fault on which a call inside it has used up its retries.
     pub fn retry_nested(mut self) -> ToolBuilder {
         self.given = self.given.with(OptionId::RetryNested, true);
         self

@@ -29,6 +29,18 @@ use crate::types::{Fault, OwnedSpend, Spend, Stop, StopCause};
 /// Every way of making the call fails with the last attempt's own error, or with a [`Stop`] for a
 /// refusal or a timeout. A call that lacks something that its policy needs is not made, and its
 /// `Stop` says what to add.
+///
+/// ```
+/// use resilient_tools::{LoadedPolicy, Tool};
+///
+/// let policy: LoadedPolicy = "loop_guard = 2".parse()?;
+/// let tool = Tool::builder("lookup").with_arguments().build(policy)?;
+/// let lookup = |word: &str| tool.prepare().arguments(word).call_blocking(|| Ok::<_, String>(word.len()));
+///
+/// assert_eq!(lookup("tide"), Ok(4));
+/// assert!(lookup("tide").unwrap_err().contains("repeating yourself"));
+/// # Ok::<(), resilient_tools::PolicyError>(())
+/// ```
 #[must_use = "nothing happens until the call is made"]
 pub struct ToolCall<T, E, P = LoadedPolicy> {
     live: Arc<LiveTool<P>>,

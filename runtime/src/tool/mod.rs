@@ -30,6 +30,9 @@ use crate::types::{Fault, Stop};
 ///
 /// Clones share all three. To a run, tools with the same name are the same tool.
 ///
+/// A tool that is made, or given a new policy, after [`Overrides`] were applied takes those that
+/// suit it, `off` always, and logs the rest.
+///
 /// ```
 /// use resilient_tools::{LoadedPolicy, Tool};
 ///
@@ -118,6 +121,9 @@ impl<P: AnyPolicy> Tool<P> {
     /// its state, and one whose rule has changed starts afresh. What was forced open stays so, even
     /// under a policy with no breaker. The builder's options and any [`Overrides`] still win over
     /// the policy's.
+    ///
+    /// Until the calls that began under the old policy end, they do not count towards a new
+    /// `concurrency`.
     ///
     /// # Errors
     ///

@@ -13,17 +13,19 @@ use crate::types::BreakerState;
 /// Every annotated tool in the program, called or not, and every live [`Tool`](crate::Tool), in the
 /// order of their names.
 ///
+/// Calls that were queued when a limit's rule changed stay under the old one, and are not counted.
+///
 /// ```
 /// use resilient_tools::{BreakerState, resilient, tools};
 ///
 /// #[resilient(retry = "fixed(1s)", breaker = "3/30s")]
-/// fn search(query: &str) -> Result<usize, String> {
+/// fn find_books(query: &str) -> Result<usize, String> {
 ///     Ok(query.len())
 /// }
 ///
-/// let search = tools().into_iter().find(|tool| tool.name() == "search").unwrap();
-/// assert_eq!(search.option("attempts"), Some("5"));
-/// assert_eq!(search.breaker(), Some(BreakerState::Closed));
+/// let status = tools().into_iter().find(|tool| tool.name() == "find_books").unwrap();
+/// assert_eq!(status.option("attempts"), Some("5"));
+/// assert_eq!(status.breaker(), Some(BreakerState::Closed));
 /// ```
 #[must_use]
 pub fn tools() -> Vec<ToolStatus> {
@@ -39,6 +41,29 @@ pub fn tools() -> Vec<ToolStatus> {
 /// and state that lives in a value, such as `&self.breaker`, is left out. A [`Tool`](crate::Tool)'s
 /// calls each bring their own models, so those of a plain list are counted too, and those of a
 /// [`Chain`](crate::Chain) are left out.
+///
+/// | Field | Has |
+/// |---|---|
+/// | `v` | The format version, 1. It goes up only if a field changes its meaning. |
+/// | `name`, `off` | The name that events and overrides use, and whether it is switched off. |
+/// | `policy`, `options` | The table and the value of each literal option, as they are in force. |
+/// | `marks` | Its flags, such as `write` and `idempotent`. |
+/// | `overridden`, `shared` | The options that an override has set, and those whose state other tools may share. |
+/// | `breaker` | `state`, for calls without a key; `circuits`, how many keys and models are in each state. |
+/// | `models` | The `index`, any `name` and the `state` of each model of its chain. |
+/// | `concurrency`, `rate_limit` | Attempts `in_use` and calls `waiting`, over all `keys`. |
+/// | `retry_budget` | The `calls` and `retries` of the last ten seconds. |
+///
+/// A breaker, limit or chain that is a `static` is shown under each tool that names it.
+///
+/// ```
+/// use resilient_tools::{Tool, policies::Http, tools};
+///
+/// let _tool = Tool::builder("geocode").options("concurrency = 8").build(Http)?;
+/// let status = tools().into_iter().find(|tool| tool.name() == "geocode").unwrap();
+/// assert_eq!(serde_json::to_value(status)?["concurrency"]["in_use"], 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct ToolStatus {
     /// The version of the serialized form. It goes up only when a field changes its meaning.
@@ -116,7 +141,7 @@ impl ToolStatus {
         self.state.breaker.as_ref().map(|breaker| breaker.state)
     }
 
-    /// The places of its concurrency limit that are taken.
+    /// The attempts that count against its concurrency limit now.
     #[must_use]
     pub fn in_use(&self) -> u64 {
         self.state.concurrency.as_ref().map_or(0, |limit| limit.in_use)

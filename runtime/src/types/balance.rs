@@ -8,6 +8,17 @@ use super::{Cost, wire};
 use crate::base::Name;
 
 /// What all the runs that share a budget have used of it in one period, beside one run's limits.
+///
+/// ```
+/// use resilient_tools::{Budget, Cost, Run};
+///
+/// let ann = Run::builder().budget(Budget::new().cost(Cost::units(10))).share_budget("ann");
+/// ann.clone().build().charge(Cost::units(4))?;
+///
+/// let balance = ann.build().balance_blocking()?.unwrap();
+/// assert_eq!((balance.cost().used(), balance.percent_left()), (Cost::units(4), 60));
+/// # Ok::<(), resilient_tools::Stop>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Balance {
     pub(crate) name: Name,
@@ -88,7 +99,7 @@ impl<T: Copy> Allowance<T> {
         self.used
     }
 
-    /// What is held for requests in flight, and for those whose process was killed.
+    /// What is set aside for requests in flight, and for those whose process was killed.
     #[must_use]
     pub fn reserved(&self) -> T {
         self.reserved

@@ -137,6 +137,13 @@ impl std::error::Error for ParseCostError {}
 
 /// What the tokens of one model tier cost. Prices of up to 12 decimal places are exact, and finer
 /// ones are rounded up.
+///
+/// ```
+/// use resilient_tools::{Cost, Price, Usage};
+///
+/// let price = Price::per_million(Cost::units(3), Cost::units(15));
+/// assert_eq!(price.of(Usage::new(10_000, 2_000)), Cost::millis(60));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Price {
     input: Cost,

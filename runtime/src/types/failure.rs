@@ -34,6 +34,13 @@ pub enum FailureState {
 
 impl FailureState {
     /// Whether a failure can move from this state to `next`.
+    ///
+    /// | From | To |
+    /// |---|---|
+    /// | `unhandled` | `recovery_planned`; or `terminal`, if it is unrecoverable or there is no recovery to try |
+    /// | `recovery_planned` | `in_progress` |
+    /// | `in_progress` | `recovered` or `recovery_failed` |
+    /// | `recovery_failed` | `recovery_planned`, while recoveries remain; or `terminal` |
     #[must_use]
     pub const fn can_become(self, next: FailureState) -> bool {
         use FailureState::*;
@@ -81,6 +88,22 @@ impl Transition {
 ///
 /// Deserializing refuses a record with a move that [`FailureState::can_become`] does not allow,
 /// unless the move is to or from a state that this release does not know.
+///
+/// ```
+/// use resilient_tools::{FailureState, Kind, Run, attempt, resilient};
+///
+/// #[resilient(retry = "fixed(1ms)")]
+/// fn fetch() -> Result<(), String> {
+///     if attempt::number() == Some(1) { Err("connection reset".into()) } else { Ok(()) }
+/// }
+///
+/// let run = Run::new();
+/// run.enter(fetch)?;
+/// let failure = &run.failures()[0];
+/// assert_eq!((failure.tool(), failure.kind()), ("fetch", Kind::Network));
+/// assert_eq!((failure.state(), failure.recoveries()), (FailureState::Recovered, 1));
+/// # Ok::<(), String>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Unchecked")]
 pub struct Failure {

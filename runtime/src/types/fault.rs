@@ -9,6 +9,15 @@ use super::{Kind, Stop};
 ///
 /// A fault is an error itself, so a tool can return one or put one in `anyhow`. Its text classifies
 /// back to the same fault. [`Fault::because`] gives it a message of your own.
+///
+/// ```
+/// use std::time::Duration;
+/// use resilient_tools::{Classify, Fault, Kind};
+///
+/// let fault = Fault::new(Kind::RateLimited).with_retry_after(Duration::from_secs(7));
+/// assert_eq!(fault.to_string(), "failed with kind rate_limited, retry after 7s");
+/// assert_eq!(fault.to_string().classify(), fault);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Fault {
     kind: Kind,

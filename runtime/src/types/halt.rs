@@ -8,6 +8,23 @@ use super::{Action, Kind};
 use crate::base::Name;
 
 /// Why a run is halted.
+///
+/// ```
+/// use resilient_tools::{Action, Fault, Kind, Run, policy, resilient};
+///
+/// policy! { Careful { auth => handoff, _ => fail } }
+///
+/// #[resilient(policy = Careful)]
+/// fn deploy() -> Result<(), Fault> {
+///     Err(Kind::Auth.into())
+/// }
+///
+/// let run = Run::new();
+/// assert!(run.enter(deploy).is_err());
+/// let halt = run.halt().unwrap();
+/// assert_eq!((halt.tool(), halt.kind(), halt.action()), ("deploy", Kind::Auth, Action::Handoff));
+/// assert!(run.resume()); // once a person has renewed the key
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Halt {
     pub(crate) tool: Name,

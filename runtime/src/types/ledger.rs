@@ -9,6 +9,21 @@ use serde::{Deserialize, Serialize};
 use super::{Cost, Usage};
 
 /// Something to reserve or charge: the tokens of a model tier, or a plain [`Cost`].
+///
+/// ```
+/// use resilient_tools::{Run, Spend, Usage, attempt, resilient};
+///
+/// #[resilient(spend = Spend::tokens("large", Usage::new(prompt.len() as u64, 1_000)))]
+/// fn chat(prompt: &str) -> Result<(), String> {
+///     attempt::spent(Spend::tokens("large", Usage::new(2, 40)));
+///     Ok(())
+/// }
+///
+/// let run = Run::new();
+/// run.enter(|| chat("hello"))?;
+/// assert_eq!(run.summary().tokens(), 42);
+/// # Ok::<(), String>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Spend<'a>(pub(crate) SpendItem<'a>);
 
@@ -57,6 +72,17 @@ impl OwnedSpend {
 }
 
 /// What a run and its children have used. `Display` prints it as a table.
+///
+/// ```
+/// use resilient_tools::{Cost, Price, Run, Spend, Usage};
+///
+/// let run = Run::builder().price("large", Price::per_million(Cost::units(3), Cost::units(15))).build();
+/// run.charge(Spend::tokens("large", Usage::new(10_000, 2_000)))?;
+/// run.charge(Cost::millis(5))?;
+/// assert_eq!(run.ledger().usage().total(), 12_000);
+/// assert_eq!(run.ledger().cost(), Some(Cost::millis(65)));
+/// # Ok::<(), resilient_tools::Stop>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
     pub(crate) steps: u64,

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::Name;
 
-/// A model, as events and records know it: by its place in its chain.
+/// A model, as events and records know it: by its index in its chain.
 ///
-/// A model may hold a key, so it has a name only if its chain was
+/// A model may contain an API key, so it has a name only if its chain was
 /// [told how to name it](crate::Chain::named_by). It is displayed as that name, or else as its index.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelId {
@@ -18,7 +18,7 @@ pub struct ModelId {
 }
 
 impl ModelId {
-    /// Its place in the chain, from 0.
+    /// Its position in the chain, from 0.
     #[must_use]
     pub fn index(&self) -> usize {
         self.index

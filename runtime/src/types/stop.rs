@@ -11,13 +11,41 @@ use serde_json::{Map, Value};
 use super::{Exhausted, Fault, Halt, Kind};
 use crate::base::{Name, Time};
 
-/// A refusal or a timeout: the only errors that the wrapper itself makes.
+/// A refusal or a timeout: the only errors of a call that do not come from its body.
 ///
-/// Its text is written for the model: what happened, and what to do next. It never holds argument
+/// Its text is written for the model: what happened, and what to do next. It never has argument
 /// values, URLs or response bodies.
 ///
 /// It can be stored with serde. One that a newer release wrote is read as far as this one knows
 /// it, and is written again whole. If its cause is new, its kind is `unknown`.
+///
+/// ```
+/// use resilient_tools::{Classify, Kind, Stop, resilient};
+///
+/// #[derive(Debug, Classify)]
+/// enum Error {
+///     #[kind(network)]
+///     Unreachable,
+///     #[kind(transparent)]
+///     Stopped(Stop),
+/// }
+///
+/// impl From<Stop> for Error {
+///     fn from(stop: Stop) -> Error {
+///         Error::Stopped(stop)
+///     }
+/// }
+///
+/// #[resilient(breaker = "1/30s")]
+/// fn fetch() -> Result<(), Error> {
+///     Err(Error::Unreachable)
+/// }
+///
+/// assert!(matches!(fetch(), Err(Error::Unreachable)));
+/// let Err(Error::Stopped(stop)) = fetch() else { panic!("the breaker is open") };
+/// assert_eq!((stop.tool(), stop.kind()), ("fetch", Kind::CircuitOpen));
+/// assert!(stop.to_string().starts_with("`fetch` was not called because its service keeps failing."));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stop {
     tool: Name,

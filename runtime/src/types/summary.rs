@@ -19,7 +19,8 @@ pub enum RunStatus {
     Completed,
     /// Its plan failed, its owner [said so](crate::Run::mark_failed), or it ended in a panic.
     Failed,
-    /// A budget of steps, tokens, cost or time refused its work, and has not been raised.
+    /// A budget of steps, tokens, cost or time refused its work, and has not been raised. A refused
+    /// reservation counts until one fits.
     BudgetExhausted,
     /// It waits for a person.
     HandedOff,
@@ -56,6 +57,17 @@ impl fmt::Display for RunStatus {
 }
 
 /// A run's status, and what it and its children have used. `Display` prints it as one line.
+///
+/// ```
+/// use resilient_tools::{Cost, Run, RunStatus};
+///
+/// let run = Run::new();
+/// run.charge(Cost::millis(250))?;
+/// let summary = run.finish();
+/// assert_eq!(summary.status(), RunStatus::Completed);
+/// assert!(summary.to_string().starts_with("completed: steps 0, tokens 0, cost 0.25"));
+/// # Ok::<(), resilient_tools::Stop>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub(crate) status: RunStatus,

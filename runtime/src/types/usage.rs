@@ -10,6 +10,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 ///
 /// In a serde format that is not human-readable, such as bincode, it has three counts, and cache
 /// writes are stored as input.
+///
+/// ```
+/// use resilient_tools::Usage;
+///
+/// let usage = Usage::new(500, 200).with_cached(1_500);
+/// assert_eq!((usage.input(), usage.total()), (500, 2_200));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     input: u64,

@@ -12,6 +12,24 @@ impl Usage {
     /// It reads the JSON of OpenAI (chat and Responses), Anthropic, Gemini, Bedrock, Ollama and
     /// llama.cpp. For a response that an SDK has parsed, use `serde_json::to_value`.
     ///
+    /// The provider is known by the names of its fields, so servers that copy one of these formats
+    /// are read too.
+    ///
+    /// "Inside" means that the provider's count of input or output includes those tokens, and
+    /// "beside" that it does not.
+    ///
+    /// | Provider | Fields | Cache, and the input count | Reasoning, and the output count |
+    /// |---|---|---|---|
+    /// | OpenAI chat | `usage.prompt_tokens` | Inside | Inside. What `total_tokens` has beyond both counts is output too. |
+    /// | OpenAI Responses | `usage.input_tokens_details` | Inside | The same |
+    /// | Anthropic | `usage.input_tokens`, or the sum of `usage.iterations` | Beside | Inside |
+    /// | Gemini | `usageMetadata`, `usage.total_input_tokens` | Inside; the results of hosted tools are beside it | Beside |
+    /// | Bedrock | `usage.inputTokens`, `amazon-bedrock-invocationMetrics` | Beside | No count of its own |
+    /// | Ollama | `prompt_eval_count` | Inside | No count of its own |
+    /// | llama.cpp | `timings` | Beside | No count of its own |
+    ///
+    /// Audio and image tokens count as text does.
+    ///
     /// ```
     /// use resilient_tools::Usage;
     ///
@@ -71,7 +89,7 @@ impl UsageReader {
     /// settles it. A later answer replaces an earlier one.
     ///
     /// Counts that are sent while the model is still writing give `None`, so that a stream which
-    /// breaks off is never booked at less than it may have cost.
+    /// breaks off is never counted at less than it may have cost.
     pub fn read(&mut self, event: &Value) -> Option<Usage> {
         let reason = event["choices"][0]["finish_reason"].as_str();
         let reason = reason.or(event["candidates"][0]["finishReason"].as_str());

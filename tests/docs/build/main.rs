@@ -1,5 +1,5 @@
 //! Turns the manual into tests: a module for the README and for each page of `docs/`, with the page
-//! as its doc comment, and the programs of the guide.
+//! as its doc comment, one for the examples of the macros, and the programs of the guide.
 
 mod guide;
 
@@ -13,9 +13,10 @@ const TESTED_ELSEWHERE: &[&str] = &["redis", "rig", "rmcp", "tower"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../../docs");
+    println!("cargo::rerun-if-changed=../../macros/src/lib.rs");
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("../..");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("pages.rs"), page_modules(&root)?)?;
+    fs::write(out.join("pages.rs"), page_modules(&root)? + &macros_module(&root)?)?;
     Ok(fs::write(out.join("guide.rs"), guide::programs(&root.join("docs"))?)?)
 }
 
@@ -36,4 +37,11 @@ fn page_modules(root: &Path) -> Result<String, Box<dyn Error>> {
         }
     }
     Ok(modules)
+}
+
+/// One module with the doc comments of all the macros, whose own crate cannot use the runtime.
+fn macros_module(root: &Path) -> Result<String, Box<dyn Error>> {
+    let source = fs::read_to_string(root.join("macros/src/lib.rs"))?;
+    let comments: Vec<_> = source.lines().filter(|line| line.starts_with("///")).collect();
+    Ok(format!("{}\nmod macros {{}}\n", comments.join("\n")))
 }

@@ -106,6 +106,15 @@ impl Handle<BreakerCore> {
 }
 
 /// The part of a [`Breaker`](super::Breaker) that serves one key or model.
+///
+/// ```
+/// use resilient_tools::{BreakerState, breaker};
+///
+/// let hosts = breaker!("3/30s");
+/// hosts.for_key("example.com").force_open();
+/// assert_eq!(hosts.for_key("example.com").state(), BreakerState::ForcedOpen);
+/// assert_eq!(hosts.for_key("example.org").state(), BreakerState::Closed);
+/// ```
 pub struct Circuit<'a> {
     pub(super) core: Handle<BreakerCore>,
     /// The key and its state, unless this is the core's own.

@@ -64,7 +64,7 @@ impl Breaker {
         Breaker { rule: core.rule(), label: core.label.clone(), core: core.into() }
     }
 
-    /// Gives it a name. In a fleet, breakers of one name share their state.
+    /// Gives it a name. Through Redis, breakers of one name share their state across processes.
     ///
     /// One that is a `static` is known by its path without this. Any other stays in its process.
     #[must_use]
@@ -100,7 +100,7 @@ impl Breaker {
     /// # Errors
     ///
     /// `circuit_open` while the breaker is open or another call is its probe, and `rate_limited`
-    /// while a server's hint holds callers back. Both say when to come back.
+    /// while callers wait out a server's hint. Both say when to come back.
     pub fn admit(&self) -> Result<Permit<'_>, Stop> {
         self.circuit(None).admit()
     }

@@ -10,9 +10,20 @@ use crate::fleet::FleetNotice;
 use crate::fleet::backend::{Order, Reply, Ruling};
 use crate::types::{BreakerState, Fault, Kind};
 
-/// Leave from a [`Breaker`](crate::Breaker) to make one call. Tell it how the call went.
+/// Permission from a [`Breaker`](crate::Breaker) to make one call. Tell it how the call went.
 ///
-/// Dropping it counts neither way, and frees a probe's slot.
+/// Dropping it counts as neither a success nor a failure. If it was for the one trial call after a
+/// cool-down, another caller may then make that.
+///
+/// ```
+/// use resilient_tools::{Kind, breaker};
+///
+/// let breaker = breaker!("1/30s");
+/// breaker.admit()?.succeeded();
+/// breaker.admit()?.failed(Kind::Network);
+/// assert_eq!(breaker.admit().unwrap_err().kind(), Kind::CircuitOpen);
+/// # Ok::<(), resilient_tools::Stop>(())
+/// ```
 #[must_use = "tell the permit how the call went"]
 pub struct Permit<'a> {
     circuit: Circuit<'a>,
@@ -36,7 +47,7 @@ impl<'a> Permit<'a> {
     }
 
     /// The call failed. Only `quota_exhausted`, `unknown` and the transient kinds other than
-    /// `conflict` count against the service. A server's hint holds back the breaker's callers.
+    /// `conflict` count against the service. A server's hint makes all the breaker's callers wait.
     pub fn failed(mut self, fault: impl Into<Fault>) {
         self.attempt_failed(fault.into(), Time::now());
     }

@@ -30,6 +30,32 @@ const HOW_TO_RECORD: &str = "run the test with RESILIENT_CONTRACTS=record, and c
 /// # std::fs::remove_file(path)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # The file
+///
+/// It gives the type of each path, and can be edited.
+///
+/// ```json
+/// {
+///   "version": 1,
+///   "shape": {
+///     "$": "object",
+///     "$.hits": "array",
+///     "$.hits[]": "object",
+///     "$.hits[].id": "number",
+///     "$.hits[].title": "string | null"
+///   }
+/// }
+/// ```
+///
+/// | Type | Means |
+/// |---|---|
+/// | `object`, `array`, `string`, `number`, `boolean`, `null` | As in JSON; join several with `\|` |
+/// | `absent` | The field may be left out |
+/// | `map` | An object whose keys are data. Its values share the path `.*` |
+/// | `any` | Nothing at or below this path is compared |
+///
+/// A field that is recorded both set and `null` may then be either.
 #[derive(Clone, Debug)]
 #[must_use = "`check` compares a result with it"]
 pub struct Contract {
