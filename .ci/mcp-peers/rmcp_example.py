@@ -1,4 +1,4 @@
-"""Drives the example MCP server with the official Python client: mcp_client.py PATH_TO_SERVER"""
+"""Drives the example MCP server with the official Python client: rmcp_example.py PATH_TO_SERVER"""
 
 import asyncio
 import contextlib
