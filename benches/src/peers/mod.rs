@@ -3,6 +3,7 @@
 pub mod backon;
 pub mod by_hand;
 pub mod seatbelt;
+pub mod task;
 pub mod tower;
 
 use std::time::Duration;

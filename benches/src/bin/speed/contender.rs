@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 
+use benches::peers::task::MOST_STEPS;
 use benches::{Error, Wrapped};
-use resilient_tools::Run;
+use resilient_tools::{Budget, Observer, Run};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::tools::FAILING;
@@ -22,6 +23,8 @@ pub enum Role {
 pub enum Setting {
     Healthy,
     InRun,
+    /// In a run whose observer, on its own thread, does nothing with the events.
+    Observed,
     Refused,
 }
 
@@ -45,11 +48,18 @@ impl Contender {
     /// Calls are made in a spawned task, as a server makes them.
     pub fn new(name: &'static str, role: Role, setting: Setting, tool: impl Wrapped) -> Contender {
         let future_size = Some(size_of_val(&tool.clone().call(0)));
+        let observer = (setting == Setting::Observed).then(|| {
+            Observer::new(|event| _ = black_box(event)).expect("a thread can be started")
+        });
         let repeat = Box::new(move |runtime: &Runtime, calls| {
             let calls = repeat(tool.clone(), calls, setting != Setting::Refused);
             let task = match setting {
-                Setting::InRun => runtime.spawn(async { Run::new().scope(calls).await }),
-                _ => runtime.spawn(calls),
+                Setting::InRun | Setting::Observed => {
+                    let run = Run::builder().budget(Budget::new().steps(MOST_STEPS));
+                    let run = observer.iter().fold(run, |run, observer| run.observer(observer));
+                    runtime.spawn(run.build().scope(calls))
+                }
+                Setting::Healthy | Setting::Refused => runtime.spawn(calls),
             };
             runtime.block_on(task).expect("every call ends as its row expects");
         });

@@ -38,6 +38,8 @@ struct Arguments {
 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
+    #[cfg(feature = "metrics")]
+    metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
     let runtime = contender::runtime();
     let _context = runtime.enter();
     let mut rows = rows::all();
@@ -63,10 +65,12 @@ fn main() -> anyhow::Result<()> {
         eprintln!("warning: for true timings build with `--release` and without `virtual-clock`");
     }
     let callgrind = !arguments.no_instructions && measure::has_valgrind();
-    let mut results = Vec::new();
-    for row in &rows {
+    let mut results: Vec<_> = rows.iter().map(|row| (row, Vec::new())).collect();
+    let mut in_order: Vec<_> = results.iter_mut().collect();
+    in_order.sort_by_key(|(row, _)| row.name == rows::TRACED);
+    for (row, measured) in in_order {
         eprintln!("measuring {}", row.name);
-        results.push((row, measure::row(row, &runtime, arguments.rounds, callgrind)?));
+        *measured = measure::row(row, &runtime, arguments.rounds, callgrind)?;
     }
     report::print(&results);
     Ok(())

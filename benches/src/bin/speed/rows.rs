@@ -1,21 +1,26 @@
 //! The rows: who takes part in each, and what ours should achieve.
 
 use std::hint::black_box;
+use std::io;
 use std::time::Duration;
 
+use benches::peers::task::{in_task, short_span, tool_span};
 use benches::peers::{Settings, backon, by_hand, seatbelt, tower, with_timeout};
 use benches::{Body, Direct};
 use tick::Clock;
 use tokio::runtime::Runtime;
+use tracing::Level;
 
 use crate::contender::Role::{Ours, Peer, Reference};
-use crate::contender::Setting::{Healthy, InRun};
+use crate::contender::Setting::{Healthy, InRun, Observed};
 use crate::contender::{Contender, Setting};
 use crate::guards::{ByHand, FromArguments, FromJson, guard};
 use crate::tools::{self, pending_once, ready, work};
 
 /// The contender that is the work alone.
 pub const BARE: &str = "bare";
+/// The row that gives the process a subscriber, for good. It must be measured last.
+pub const TRACED: &str = "agent-traced";
 const WITH_RETRY: &str = "ours with retry";
 const ONE_THREAD: &str = "ours on one thread";
 
@@ -42,29 +47,31 @@ pub fn all() -> Vec<Row> {
     use Target::{Faster, NoAllocation, Within};
     let row = |name, title, targets, contenders| Row { name, title, targets, contenders };
     vec![
+        row("agent", "in a run, under a `timeout`, one `Pending`", &[Faster(1.2), NoAllocation], |_| {
+            agent(InRun)
+        }),
+        row(TRACED, "the same, with an INFO subscriber", &[Faster(1.1)], |_| {
+            tracing_subscriber::fmt().with_max_level(Level::INFO).with_writer(io::sink).init();
+            agent(InRun)
+        }),
+        row("agent-observed", "the same, with an observer", &[], |_| agent(Observed)),
         row("async", "retry + breaker, async", &[Faster(2.5), NoAllocation], |_| {
-            retry_and_breaker(Healthy, tools::retry)
+            retry_and_breaker(tools::retry)
         }),
         row("blocking", "retry + breaker, sync", &[NoAllocation], |_| blocking()),
         row("timeout-ready", "with `timeout`, ready at once", &[], |_| {
-            timeout(Healthy, tools::timeout_ready, ready)
+            timeout(tools::timeout_ready, ready)
         }),
         row("timeout-pending", "with `timeout`, one `Pending`", &[], |_| {
-            timeout(Healthy, tools::timeout_pending, pending_once)
+            timeout(tools::timeout_pending, pending_once)
         }),
         row("threads", "two threads on one breaker", &[], |_| threads()),
         row("refusal", "refusal by an open breaker", &[], refusal),
         // Two timings of the same code differ by a few percent.
         row("table", "a policy table + breaker", &[Within(1.05, WITH_RETRY)], |_| {
-            let mut all = retry_and_breaker(Healthy, tools::table);
+            let mut all = retry_and_breaker(tools::table);
             all.push(Contender::new(WITH_RETRY, Reference, Healthy, Direct(tools::retry)));
             all
-        }),
-        row("in-run", "retry + breaker, in a `Run`", &[], |_| {
-            retry_and_breaker(InRun, tools::retry)
-        }),
-        row("waits-in-run", "with `timeout`, one `Pending`, in a `Run`", &[], |_| {
-            timeout(InRun, tools::timeout_pending, pending_once)
         }),
         row("headline", "retry + breaker + loop guard", &[], |_| headline(Healthy)),
         row("headline-run", "retry + breaker + loop guard, in a `Run`", &[], |_| headline(InRun)),
@@ -81,10 +88,28 @@ pub fn all() -> Vec<Row> {
     ]
 }
 
-fn retry_and_breaker(setting: Setting, ours: impl Body) -> Vec<Contender> {
+/// The call that an agent makes. Each peer has what it needs to do a run's work.
+fn agent(setting: Setting) -> Vec<Contender> {
+    let timed = || with_timeout(TIMEOUT, pending_once);
+    let failsafe = in_task(tool_span, backon::with_failsafe(SETTINGS, timed()));
+    let recloser = |span| in_task(span, backon::with_recloser(SETTINGS, timed()));
+    let seatbelt = seatbelt::with_timeout(SETTINGS, &Clock::new_tokio(), TIMEOUT, pending_once);
+    let tower = tower::with_timeout(SETTINGS, TIMEOUT, pending_once);
+    vec![
+        Contender::new("ours", Ours, setting, Direct(tools::timeout_pending)),
+        Contender::new("backon+failsafe", Peer, Healthy, failsafe),
+        Contender::new("backon+recloser", Peer, Healthy, recloser(tool_span)),
+        Contender::new("seatbelt", Peer, Healthy, in_task(tool_span, seatbelt)),
+        Contender::new("tower-resilience", Peer, Healthy, in_task(tool_span, tower)),
+        Contender::new("backon+recloser, short span", Reference, Healthy, recloser(short_span)),
+        Contender::new(BARE, Reference, Healthy, Direct(pending_once)),
+    ]
+}
+
+fn retry_and_breaker(ours: impl Body) -> Vec<Contender> {
     let clock = Clock::new_tokio();
     vec![
-        Contender::new("ours", Ours, setting, Direct(ours)),
+        Contender::new("ours", Ours, Healthy, Direct(ours)),
         Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(SETTINGS, ready)),
         Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(SETTINGS, ready)),
         Contender::new("seatbelt", Peer, Healthy, seatbelt::plain(SETTINGS, &clock, ready)),
@@ -103,7 +128,7 @@ fn threads() -> Vec<Contender> {
         ours("ours, with a breaker each").beside(other),
         Contender::new("bare on one thread", Reference, Healthy, Direct(tools::bare)),
     ];
-    let shared = retry_and_breaker(Healthy, tools::retry).into_iter();
+    let shared = retry_and_breaker(tools::retry).into_iter();
     shared.map(|contender| contender.on_threads(2)).chain(references).collect()
 }
 
@@ -125,11 +150,11 @@ fn blocking() -> Vec<Contender> {
     ]
 }
 
-fn timeout(setting: Setting, ours: impl Body, body: impl Body + Copy) -> Vec<Contender> {
+fn timeout(ours: impl Body, body: impl Body + Copy) -> Vec<Contender> {
     let timed = || with_timeout(TIMEOUT, body);
     let seatbelt = seatbelt::with_timeout(SETTINGS, &Clock::new_tokio(), TIMEOUT, body);
     vec![
-        Contender::new("ours", Ours, setting, Direct(ours)),
+        Contender::new("ours", Ours, Healthy, Direct(ours)),
         Contender::new("backon+failsafe", Peer, Healthy, backon::with_failsafe(SETTINGS, timed())),
         Contender::new("backon+recloser", Peer, Healthy, backon::with_recloser(SETTINGS, timed())),
         Contender::new("seatbelt", Peer, Healthy, seatbelt),
