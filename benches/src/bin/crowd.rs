@@ -49,7 +49,9 @@ struct Round {
 }
 
 fn main() {
-    println!("| Calls waiting | Threads | Ours | backon+recloser | Heap for each: ours | backon+recloser |");
+    println!(
+        "| Calls waiting | Threads | Ours | backon+recloser | Heap for each: ours | backon+recloser |"
+    );
     println!("|--:|--:|--:|--:|--:|--:|");
     for (waiting, threads) in [(10_000, 1), (10_000, 2), (100_000, 1), (100_000, 2)] {
         let (own, peer) = (0..ROUNDS)

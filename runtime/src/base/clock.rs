@@ -24,6 +24,12 @@ impl Time {
         Time::at(Instant::now())
     }
 
+    /// Whether this moment has come. For `NEVER` it reads no clock.
+    #[inline]
+    pub(crate) fn has_passed(self) -> bool {
+        self != Time::NEVER && Time::now() >= self
+    }
+
     /// The inverse of [`Time::instant`].
     #[inline]
     pub(crate) fn at(instant: Instant) -> Time {

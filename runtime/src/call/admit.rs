@@ -6,16 +6,19 @@
 //! meanwhile.
 
 use std::future::pending;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use resilient_tools_policies::OptionId;
 
 use super::{Call, CallMode, Stops};
-use crate::base::{Boxed, Time, block_on, race};
+use crate::base::{Boxed, Seldom, Time, block_on, race};
 use crate::context::Commitment;
-use crate::control::{BreakerAnswer, Circuit, Patience, Permit};
+use crate::control::Patience;
 use crate::fleet::backend::{Reply, Ruling};
-use crate::run::{Reservation, SharedDraw};
+use crate::run::{Reservation, Run};
 use crate::types::{Stop, StopCause};
 
 /// What a call asks to be let through for.
@@ -48,28 +51,53 @@ pub(super) enum Obstacle {
     Reservation(Boxed<'static, Result<Reservation, Stop>>),
 }
 
+impl Obstacle {
+    #[cold]
+    fn boxed(self) -> Box<Obstacle> {
+        Box::new(self)
+    }
+}
+
 impl From<Stop> for Box<Obstacle> {
     fn from(stop: Stop) -> Box<Obstacle> {
         Box::new(Obstacle::Refusal(stop))
     }
 }
 
+/// A call on its way through the layers. It takes to the heap only if it meets an obstacle.
+pub struct Admitting<'a, S> {
+    /// Until it is first polled.
+    call: Option<&'a mut Call>,
+    purpose: Purpose,
+    waiting: Seldom<Boxed<'a, Result<(), Stop>>>,
+    stops: PhantomData<fn() -> S>,
+}
+
+impl<S: Stops> Future for Admitting<'_, S> {
+    type Output = Result<(), S>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S>> {
+        let this = self.get_mut();
+        if let Some(call) = this.call.take() {
+            let Err(obstacle) = call.pass(this.purpose) else { return Poll::Ready(Ok(())) };
+            *this.waiting = Some(call.overcome(obstacle, this.purpose));
+        }
+        let Some(waiting) = &mut *this.waiting else { return Poll::Pending };
+        waiting.as_mut().poll(cx).map(S::accept_any)
+    }
+}
+
 impl Call {
     /// Passes the layers outside `before`.
-    pub async fn enter<S: Stops>(&mut self) -> Result<(), S> {
-        match self.pass(Purpose::Hooks) {
-            Ok(()) => Ok(()),
-            Err(obstacle) => S::accept_any(self.overcome(obstacle, Purpose::Hooks).await),
-        }
+    pub fn enter<S: Stops>(&mut self) -> Admitting<'_, S> {
+        self.admitting(Purpose::Hooks)
     }
 
     /// Waits out any backoff, passes every layer outside the attempt, and starts it.
     #[inline]
-    pub async fn admit<S: Stops>(&mut self) -> Result<(), S> {
-        match self.pass(Purpose::Attempt) {
-            Ok(()) => Ok(()),
-            Err(obstacle) => S::accept_any(self.overcome(obstacle, Purpose::Attempt).await),
-        }
+    pub fn admit<S: Stops>(&mut self) -> Admitting<'_, S> {
+        self.admitting(Purpose::Attempt)
     }
 
     /// [`Call::admit`] for a sync tool.
@@ -81,21 +109,27 @@ impl Call {
         }
     }
 
+    #[inline]
+    fn admitting<S>(&mut self, purpose: Purpose) -> Admitting<'_, S> {
+        Admitting { call: Some(self), purpose, waiting: None.into(), stops: PhantomData }
+    }
+
     /// Asks every layer once, and starts the attempt if they all agree.
     pub(super) fn pass(&mut self, purpose: Purpose) -> Passage {
         self.pass_run()?;
+        self.pass_setup()?;
         if purpose == Purpose::Hooks {
             return Ok(());
         }
         // After `before`, which vets the arguments for the fallback too.
         if self.tool.is_off {
-            return Err(self.stop(StopCause::SwitchedOff).into());
+            return Err(self.refuse(StopCause::SwitchedOff));
         }
         self.set_working(true);
         self.pass_clock()?;
         self.pass_breaker()?;
         if self.wants_estimate() {
-            return Err(Obstacle::Estimate.into());
+            return Err(Obstacle::Estimate.boxed());
         }
         self.pass_limits(purpose)?;
         self.pass_budget(purpose)?;
@@ -133,17 +167,24 @@ impl Call {
             Obstacle::SharedStep => {
                 let Some(run) = self.run().cloned() else { return Ok(()) };
                 self.entered = true;
-                self.enter_run(Some(
-                    run.claim_call(self.tool.name.clone(), self.is_step()).await?,
-                ))?;
+                // The step in shared budgets is taken back if the run then refuses.
+                let step = run.claim_call(self.tool.name.clone(), self.is_step()).await?;
+                if let Err(refusal) = self.enter_run()
+                    && let Obstacle::Refusal(stop) = *refusal
+                {
+                    return Err(stop);
+                }
+                step.keep();
             }
             Obstacle::Backoff(until) => self.sleep_until(until).await,
             Obstacle::FleetProbe(reply) => {
                 let ruling = reply.await.ok();
-                self.permit.iter_mut().for_each(|permit| permit.ruled(ruling));
+                let change = self.circuit.as_mut().and_then(|ticket| ticket.ruled(ruling));
+                self.announce(change);
             }
             Obstacle::Hold(until) => {
-                self.waited += until.since(self.now());
+                let wait = until.since(self.now());
+                self.recovering().waited += wait;
                 // Turns that were saved up would all be used at the moment the hold ends.
                 self.limits.iter_mut().for_each(|limits| limits.forfeit_turn());
                 self.sleep_until(until).await;
@@ -157,93 +198,94 @@ impl Call {
         Ok(())
     }
 
+    /// The first time, the run counts the call. After that it is only asked whether it has stopped.
     #[inline]
     fn pass_run(&mut self) -> Passage {
         if self.entered {
-            return Ok(self.check_run(Duration::ZERO)?);
+            return self.pass_run_again();
         }
-        let is_shared = self.run().is_some_and(|run| run.must_claim(self.is_step()));
-        if is_shared && self.check_run(Duration::ZERO).is_ok() {
-            return Err(Box::new(Obstacle::SharedStep));
+        if self.run().is_some_and(|run| run.must_claim(self.is_step()))
+            && self.pass_run_again().is_ok()
+        {
+            return Err(Obstacle::SharedStep.boxed());
         }
-        self.entered = true;
-        Ok(self.enter_run(None)?)
+        self.enter_run()
     }
 
-    /// Has the run count the call. `shared` is its step in shared budgets, which is taken back if
-    /// the run refuses.
+    #[inline(never)]
+    fn pass_run_again(&self) -> Passage {
+        Ok(self.check_run(Duration::ZERO)?)
+    }
+
     #[inline]
-    fn enter_run(&mut self, shared: Option<SharedDraw>) -> Result<(), Stop> {
+    fn enter_run(&mut self) -> Passage {
+        self.entered = true;
         #[cfg(feature = "testing")]
         self.check_injectors()?;
         if self.is_lost_write() {
             // It must not use up a step, or the `max_calls` that the winning attempt needs.
-            return Err(self.stop(StopCause::Cancelled));
+            return Err(self.refuse(StopCause::Cancelled));
         }
-        if self.is_continued() {
-            self.check_run(Duration::ZERO)?;
-        } else if let Some(run) = self.run() {
-            let tool = &self.tool;
-            run.admit(&tool.name, tool.id(), self.is_step(), tool.options.max_calls)?;
-        }
-        shared.map(SharedDraw::keep);
-        self.refusal.take().map_or(Ok(()), |stop| Err(*stop))
+        self.run().map_or(Ok(()), |run| self.count_in(run))
     }
 
-    fn is_step(&self) -> bool {
-        !self.outer.scope.in_call && self.mode != CallMode::PlanStep && !self.is_continued()
+    #[inline(never)]
+    fn count_in(&self, run: &Run) -> Passage {
+        if self.standing.continued {
+            return self.pass_run_again();
+        }
+        let tool = &*self.tool;
+        Ok(run.admit(&tool.name, tool.id(), self.is_step(), tool.options.max_calls)?)
     }
 
-    /// Whether the run and the loop guard have seen this call already, in an earlier round.
     #[inline]
-    pub(super) fn is_continued(&self) -> bool {
-        self.outer.scope.continues(&self.tool.name)
+    fn is_step(&self) -> bool {
+        !self.standing.in_call && self.mode != CallMode::PlanStep && !self.standing.continued
+    }
+
+    /// Keeps a refusal that is found while the call is set up until it has passed the run's checks.
+    pub(super) fn refuse_later(&mut self, cause: StopCause) {
+        self.recovering().refusal = Some(self.refuse(cause));
+    }
+
+    #[inline]
+    fn pass_setup(&mut self) -> Passage {
+        self.recovering.as_mut().and_then(|state| state.refusal.take()).map_or(Ok(()), Err)
     }
 
     #[inline]
     fn pass_clock(&mut self) -> Passage {
+        let deadline = self.tool.options.settings.deadline;
+        let has_times =
+            deadline.is_some() || self.inner_call.is_some() || self.recovering.is_some();
+        if has_times { self.ask_clock() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn ask_clock(&mut self) -> Passage {
         if let (Some(deadline), Time::NEVER) = (self.tool.options.settings.deadline, self.deadline)
         {
             self.deadline = self.now() + deadline;
         }
-        let limit = self.time_limit();
-        if self.wake_at != Time::LONG_AGO && self.now() < self.wake_at {
-            return Err(Box::new(Obstacle::Backoff(self.wake_at)));
+        let wake_at = self.recovering.as_ref().and_then(|state| state.wake_at);
+        if let Some(wake_at) = wake_at.filter(|wake_at| self.now() < *wake_at) {
+            return Err(Obstacle::Backoff(wake_at).boxed());
         }
+        let limit = self.time_limit();
         if limit != Time::NEVER && self.now() >= limit {
-            return Err(self.stop(StopCause::OutOfTime).into());
+            return Err(self.refuse(StopCause::OutOfTime));
         }
         Ok(())
     }
 
-    /// Asks the breaker, passing over models that are out.
-    #[inline]
-    fn pass_breaker(&mut self) -> Passage {
-        let Some(breaker) = &self.breaker else { return Ok(()) };
-        if self.permit.is_none() && self.models.is_none() {
-            let circuit = Circuit::new(breaker.clone(), self.key);
-            self.permit = Some(Permit::new(circuit, self.report.subject.clone()));
-        }
-        let waited_until = self.waited_until;
-        loop {
-            let is_off = self.model_is_off();
-            let permit = self.permit.as_mut().filter(|_| !is_off);
-            match permit.map(|permit| permit.ask(|| Time::now().max(waited_until))) {
-                Some(BreakerAnswer::Go(admission)) if admission.lease.is_none() => return Ok(()),
-                Some(BreakerAnswer::Go(_)) => {
-                    let reply = self.permit.as_mut().and_then(Permit::ask_fleet);
-                    return reply.map_or(Ok(()), |reply| Err(Obstacle::FleetProbe(reply).into()));
-                }
-                Some(BreakerAnswer::HeldUntil(until)) => {
-                    return self.pass_hold(until.max(self.held_until()));
-                }
-                Some(BreakerAnswer::RefusedUntil(until)) if self.models.is_none() => {
-                    return Err(self.stop_until(StopCause::CircuitOpen, until).into());
-                }
-                _ if self.take_model() => self.start_table_afresh(),
-                _ => return Err(self.all_models_out().into()),
-            }
-        }
+    #[cold]
+    pub(super) fn refuse(&self, cause: StopCause) -> Box<Obstacle> {
+        self.stop(cause).into()
+    }
+
+    #[cold]
+    pub(super) fn refuse_until(&self, cause: StopCause, until: Time) -> Box<Obstacle> {
+        self.stop_until(cause, until).into()
     }
 
     /// Holds the call back until then, if it can wait so long.
@@ -260,41 +302,42 @@ impl Call {
     /// commits nothing.
     #[inline]
     fn pass_commit(&self) -> Passage {
-        if self.commit_outward() { Ok(()) } else { Err(self.stop(StopCause::Cancelled).into()) }
+        if self.commit_outward() { Ok(()) } else { Err(self.refuse(StopCause::Cancelled)) }
     }
 
     /// Whether the call may act, by an attempt or its fallback, which it is about to do.
     #[inline]
     pub(super) fn commit_outward(&self) -> bool {
-        match &self.outer.attempt.shared {
+        match self.around().filter(|_| self.has(OptionId::Write)) {
             Some(around) if self.writes_once() => around.commit(Commitment::Write).is_ok(),
-            _ => !self.is_lost_write(),
+            Some(around) => around.may_act().is_ok(),
+            None => true,
         }
     }
 
     /// Whether it is a `write` in an attempt that has lost.
     #[inline]
     pub(super) fn is_lost_write(&self) -> bool {
-        let around = self.outer.attempt.shared.as_ref();
-        self.has(OptionId::Write) && around.is_some_and(|around| around.may_act().is_err())
+        self.has(OptionId::Write) && self.around().is_some_and(|around| around.may_act().is_err())
     }
 
     pub(super) fn patience(&self) -> Patience {
-        let left = self.tool.options.settings.longest_hint().saturating_sub(self.waited);
+        let waited = self.recovering.as_ref().map_or(Duration::ZERO, |state| state.waited);
+        let left = self.tool.options.settings.longest_hint().saturating_sub(waited);
         Patience { left, limit: self.time_limit() }
     }
 
     async fn sleep_until(&mut self, time: Time) {
         let sleep = self.timers().sleep_until(time);
         if self.wait_while(sleep).await.is_some() {
-            self.waited_until = time;
+            self.recovering().waited_until = Some(time);
         }
     }
 
     /// Waits for `wait`, unless the run is halted, cancelled or out of time first, which the next pass then finds.
     pub(super) async fn wait_while<T>(&mut self, wait: impl Future<Output = T>) -> Option<T> {
         let timers = self.timers();
-        let stopped = self.run().map(|run| run.interrupted(true, timers));
+        let stopped = self.run().map(|run| run.interrupted(Some(timers)));
         let stopped = async {
             match stopped {
                 Some(stopped) => stopped.await,
@@ -304,7 +347,7 @@ impl Call {
         };
         // Each async function that is handed a future keeps another copy of it, unless it is boxed.
         let wait = Box::pin(race(async { Some(wait.await) }, stopped));
-        match &mut self.limits {
+        match &mut *self.limits {
             Some(limits) => limits.keeping_permit(wait, timers).await,
             None => wait.await,
         }

@@ -190,12 +190,15 @@ impl ToolDefinition {
         self.implicit_table().row(kind)
     }
 
-    /// Its own limits, if it has any.
     #[inline]
-    pub(super) fn limits(&self) -> Option<&ToolLimits> {
+    pub(super) fn has_limits(&self) -> bool {
         let Options { rate_limit, concurrency, retry_budget, .. } = &self.options;
-        let any = rate_limit.is_some() || concurrency.is_some() || retry_budget.is_some();
-        any.then(|| self.limits.get_or_init(|| self.make_limits(&[])))
+        rate_limit.is_some() || concurrency.is_some() || retry_budget.is_some()
+    }
+
+    /// Its own limits, if it has any.
+    pub(super) fn limits(&self) -> Option<&ToolLimits> {
+        self.has_limits().then(|| self.limits.get_or_init(|| self.make_limits(&[])))
     }
 
     fn make_limits(&self, old: &[&ToolDefinition]) -> ToolLimits {

@@ -13,7 +13,7 @@ impl Call {
         let Some(effect) = effect else {
             // Its key could be another effect's, which would then be skipped.
             let why = "its `idempotency_key` is `None` or `()`, or could not be serialized".into();
-            return self.refusal = Some(Box::new(self.stop(StopCause::Misconfigured { why })));
+            return self.refuse_later(StopCause::Misconfigured { why });
         };
         self.warn_of_shared_name();
         let key = Key::of(&("effect", &self.tool.name, self.key, effect));

@@ -97,7 +97,7 @@ impl Call {
     /// Shows the call to the loop guard. A refusal comes out of its admission, after the run's.
     pub fn guard(&mut self, identity: Option<u64>) {
         let tool = &self.tool;
-        let is_seen = self.outer.scope.guarded || self.is_continued();
+        let is_seen = self.standing.guarded || self.standing.continued;
         let Some(rule) = tool.options.loop_guard.filter(|_| !is_seen) else {
             return;
         };
@@ -105,15 +105,17 @@ impl Call {
             return advise(&tool.name, tool.id(), Advice::Unhashable);
         };
         let Some(history) = history_of(self.run(), tool) else { return };
-        let caller = self.outer.attempt.shared.as_ref().map_or_else(Caller::default, |around| {
-            Caller { call: around.call.key.serial, attempt: around.number }
+        let caller = self.around().map_or_else(Caller::default, |around| Caller {
+            call: around.call.key.serial,
+            attempt: around.number,
         });
         let target = tool.id() ^ self.key.map_or(0, |key| key.0 as u64);
         let started = history.lock().start(GuardedCall { target, identity, caller }, &rule);
         let cause = match started {
             Ok(call) => {
                 let (ran, failed, ended) = (false, false, Time::NEVER);
-                self.ticket = Some(GuardTicket { history, call, ran, failed, ended, result: None });
+                *self.ticket =
+                    Some(GuardTicket { history, call, ran, failed, ended, result: None });
                 return;
             }
             Err(FoundLoop::Repetition(Repetition { repeats, period })) => {
@@ -123,12 +125,12 @@ impl Call {
                 StopCause::Loop { repeats, period: 1, failing: true }
             }
         };
-        self.refusal = Some(Box::new(self.stop(cause)));
+        self.refuse_later(cause);
     }
 
     /// For `same_result`: the call returned this value.
     pub fn returned<T: ResultComparable + ?Sized>(&mut self, value: &T) {
-        if let (true, Some(ticket)) = (self.compares_results(), &mut self.ticket) {
+        if let (true, Some(ticket)) = (self.compares_results(), &mut *self.ticket) {
             let mut identity = CallIdentity::new(&self.tool);
             value.add_result_to(&mut identity);
             ticket.result = identity.finish();
@@ -138,7 +140,7 @@ impl Call {
     /// For `same_result`: an attempt failed, or else the call was refused. Failures of one kind are
     /// the same result.
     pub(super) fn compare_failure(&mut self, kind: Option<Kind>) {
-        if let (true, Some(ticket)) = (self.compares_results(), &mut self.ticket) {
+        if let (true, Some(ticket)) = (self.compares_results(), &mut *self.ticket) {
             ticket.result = kind.map(|kind| kind as u64);
         }
     }

@@ -14,7 +14,7 @@ use super::recover::is_attempts_own;
 use super::{Call, Setback, Stops, ToolResult};
 use crate::base::{Boxed, Time, Timers};
 use crate::context::{Commitment, SharedAttempt};
-use crate::control::Permit;
+use crate::control::BreakerTicket;
 use crate::types::{Fault, Kind};
 
 /// An attempt and, if it is slow, a second one. The first to succeed or to commit wins, and the other
@@ -58,8 +58,13 @@ where
             if shared.has_lost() {
                 continue;
             }
-            let poll: Poll<Self::Output> =
-                attempt.poll(&call.tool, &call.report.span, body.as_mut(), timer.as_mut(), cx);
+            let poll: Poll<Self::Output> = attempt.poll(
+                (&call.tool, call.given),
+                &call.report.span,
+                body.as_mut(),
+                timer.as_mut(),
+                cx,
+            );
             let Poll::Ready(ended) = poll else { continue };
             let Some(Lane { attempt, shared, .. }) = lanes[at].take() else { continue };
             let fault = ended.as_ref().err().map(|setback| setback.fault(&*classify));
@@ -110,14 +115,15 @@ impl Call {
     /// Admits the second attempt, if every layer lets it through at once. A breaker's probe has none,
     /// nor has a call that has asked a person.
     fn admit_hedge(&mut self) -> bool {
-        let is_healthy = self.permit.as_ref().is_none_or(Permit::is_clear) && !self.model_is_off();
+        let is_healthy =
+            self.circuit.as_ref().is_none_or(BreakerTicket::is_clear) && !self.model_is_off();
         let has_asked = self.attempt.shared().is_some_and(|it| it.call.was_ever_paused());
         let admitted = is_healthy
             && !has_asked
             && self.may_run_again().is_ok()
             && self.pass(Purpose::Hedge).is_ok();
         if admitted {
-            self.report.hedged()
+            self.report.hedged(self.subject())
         } else {
             self.leave_limits()
         }

@@ -6,7 +6,7 @@ use super::Call;
 use super::admit::{Obstacle, Passage, Purpose};
 use crate::base::{Time, Timers, race};
 use crate::control::{
-    Concurrency, ConcurrencyPermit, Hold, Permit, Permits, RateCore, RateLimit, RateQueue,
+    BreakerTicket, Concurrency, ConcurrencyPermit, Hold, Permits, RateCore, RateLimit, RateQueue,
     RateTicket, RetryBudget, RetryShare,
 };
 use crate::event::GaugeShare;
@@ -70,13 +70,14 @@ impl Call {
 
     #[inline]
     pub(super) fn pass_limits(&mut self, purpose: Purpose) -> Passage {
-        if self.limits.is_none() && self.tool.limits().is_none() {
+        if self.limits.is_none() && !self.tool.has_limits() {
             return Ok(());
         }
         self.ask_limits(purpose)
     }
 
     /// The permit comes first, so that an attempt starts at the moment of its turn.
+    #[inline(never)]
     fn ask_limits(&mut self, purpose: Purpose) -> Passage {
         self.join_own_limits();
         let (now, tokens) = (self.now(), self.estimated_tokens());
@@ -116,27 +117,28 @@ impl Call {
 
     /// Gives back what no attempt is going to use.
     pub(super) fn leave_limits(&mut self) {
-        if let Some(limits) = &mut self.limits {
+        if let Some(limits) = &mut *self.limits {
             (limits.permit, limits.ticket, limits.reservation) = (None, None, None);
         }
     }
 
     /// Forgets what was worked out for another model, or for the arguments of an earlier attempt.
     pub(super) fn forget_estimate(&mut self) {
-        if let Some(limits) = &mut self.limits {
+        if let Some(limits) = &mut *self.limits {
             (limits.ticket, limits.reservation) = (None, None);
             (limits.estimate, limits.rate) = (None, None);
         }
     }
 
     /// Hands what the call has of its limits to the attempt that starts.
+    #[inline(never)]
     pub(super) fn use_limits(&mut self) {
         let now = (self.report.attempts == 0).then(|| self.now());
+        let mut permit = self.limits.get_or_insert_default().permit.take();
+        permit.iter_mut().for_each(|permit| permit.gauge = GaugeShare::place(|| self.subject()));
+        *self.attempt.permit = permit;
         let limits = self.limits.get_or_insert_default();
         limits.retries.iter().zip(now).for_each(|(retries, now)| retries.count_call(now));
-        let subject = &self.report.subject;
-        limits.permit.iter_mut().for_each(|permit| permit.gauge = GaugeShare::place(subject));
-        self.attempt.permit = limits.permit.take();
         let tokens = limits.ticket.take().and_then(RateTicket::spend);
         if tokens.is_some() || limits.reservation.is_some() {
             self.attempt.context.attempt.share().open_bill(limits.reservation.take(), tokens);
@@ -147,7 +149,7 @@ impl Call {
         let Some(permits) = self.limits.as_ref().and_then(|limits| limits.permits.clone()) else {
             return Ok(());
         };
-        let _queued = GaugeShare::queued(&self.report.subject, "concurrency");
+        let _queued = GaugeShare::queued(&self.subject(), "concurrency");
         let Some(permit) = self.queue(permits.take(self.timers())).await? else { return Ok(()) };
         let permit = permit.ok_or_else(|| self.stop(StopCause::AtCapacity))?;
         self.limits.get_or_insert_default().permit = Some(permit);
@@ -161,7 +163,7 @@ impl Call {
             return Err(self.stop_until(StopCause::AtCapacity, due));
         }
         self.check_run(due.since(now))?;
-        let _queued = GaugeShare::queued(&self.report.subject, "rate_limit");
+        let _queued = GaugeShare::queued(&self.subject(), "rate_limit");
         let turn = self
             .queue(rate.take(self.estimated_tokens(), now, self.patience(), self.timers()))
             .await?
@@ -183,7 +185,10 @@ impl Call {
         let turn = turn.map_err(|due| self.stop_until(StopCause::AtCapacity, due))?;
         let limits = self.limits.get_or_insert_default();
         match (turn, &mut limits.ticket) {
-            (Some(at), Some(ticket)) => (self.wake_at, ticket.needs_shared_turn) = (at, false),
+            (Some(at), Some(ticket)) => {
+                ticket.needs_shared_turn = false;
+                self.recovering().wake_at = Some(at);
+            }
             _ => limits.forfeit_turn(),
         }
         Ok(())
@@ -213,7 +218,8 @@ impl Call {
 
     /// Until when a server has asked the callers of this breaker and these limits to wait.
     pub(super) fn held_until(&self) -> Time {
-        let holds = self.holds().map(Hold::until).chain(self.permit.iter().map(Permit::held_until));
+        let holds =
+            self.holds().map(Hold::until).chain(self.circuit.iter().map(BreakerTicket::held_until));
         holds.max().unwrap_or(Time::LONG_AGO)
     }
 }

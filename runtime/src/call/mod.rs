@@ -5,6 +5,7 @@
 //!
 //! ```text
 //! let mut call = Call::new(&TOOL);
+//! call.begin();
 //! let failure = loop {
 //!     let failure = match call.admit().await {              // waits until every layer agrees
 //!         Err(stop) => Setback::Stopped(stop),
@@ -19,11 +20,14 @@
 //! ```
 //!
 //! It borrows nothing, so it can outlive the function that made it. What a healthy call has no use
-//! for is boxed when it is first needed.
+//! for is boxed when it is first needed. Each layer tests in line whether it applies, and does its
+//! work in a function that is kept out of line.
 
 mod admit;
 mod annotated;
 mod attempt;
+mod breaker;
+mod cut;
 mod definition;
 mod effect;
 mod guard;
@@ -41,6 +45,7 @@ mod spend;
 mod state;
 mod stream;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use resilient_tools_policies::{OptionId, OptionSet};
@@ -61,16 +66,16 @@ pub use self::state::StateReader;
 pub(crate) use self::state::ToolState;
 pub(crate) use self::stream::{GuardedStream, Opened};
 pub use self::stream::{Opening, guard_stream};
-use crate::base::{Boxed, Handle, Key, Name, Time, Timers};
-use crate::context::{AttemptInfo, Context, Ending, InnerCall, KeySource, Scope, SharedCall};
-use crate::control::{Breaker, BreakerCore, Permit};
-use crate::event::{Reporter, Subject};
+use crate::base::{Boxed, Handle, Key, Name, Seldom, Time, Timers};
+use crate::context::{
+    AttemptInfo, Context, Ending, InnerCall, KeySource, Scope, SharedAttempt, SharedCall,
+};
+use crate::control::{BreakerCore, BreakerTicket};
+use crate::event::{Reporter, Subject, What};
 use crate::run::Run;
-use crate::types::{Stop, StopCause};
+use crate::types::{Action, Kind, Stop, StopCause};
 
 /// One call of a tool, from before its first attempt to its end.
-///
-/// Fields are dropped in order: the breaker hears of a dropped call before the observers do.
 pub struct Call {
     tool: Handle<ToolDefinition>,
     /// The tool's options, as they hold for this call.
@@ -78,34 +83,38 @@ pub struct Call {
     mode: CallMode,
     key: Option<Key>,
 
-    /// The latest attempt. Before the first, it has what that will start from.
+    /// The latest attempt. Before the first, it has what that will start from. Its run is the one
+    /// that the call began in, whoever polls it later.
     attempt: Attempt,
-    breaker: Option<Handle<BreakerCore>>,
-    permit: Option<Permit<'static>>,
-    limits: Option<Box<CallLimits>>,
-    models: Option<Box<ModelChoice>>,
-    ticket: Option<GuardTicket>,
-    recovering: Option<Box<Recovering>>,
+    shared_breaker: Seldom<Handle<BreakerCore>>,
+    circuit: Option<BreakerTicket>,
+    limits: Seldom<Box<CallLimits>>,
+    models: Seldom<Box<ModelChoice>>,
+    ticket: Seldom<GuardTicket>,
+    recovering: Seldom<Box<Recovering>>,
 
+    standing: Standing,
     /// Whether the run has admitted the call.
     entered: bool,
     /// Whether the run counts it among the calls that keep its clock going.
     working: bool,
-    /// A refusal that was found while the call was set up, and waits for the run's checks.
-    refusal: Option<Box<Stop>>,
     /// The call's own deadline in its working time, once it has passed `before`.
     deadline: Time,
-    /// When the next attempt is due.
-    wake_at: Time,
-    /// The end of the last wait. A sync tool under a paused clock gets no further any other way.
-    waited_until: Time,
-    /// The backoff and holds since the last attempt, which together keep to `max_retry_after`.
-    waited: Duration,
 
     report: Reporter,
-    inner_call: Option<InnerCall>,
-    /// Where the call began. It keeps to this run and this time limit, whoever polls it later.
-    outer: Context,
+    /// Its entry in the attempt that it began in, to whose time limit it keeps.
+    inner_call: Seldom<InnerCall>,
+}
+
+/// What the run and the loop guard make of a call, by where it began.
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    /// It is inside another call, and so no step.
+    in_call: bool,
+    /// It is inside a guarded call, so the loop guard does not see it.
+    guarded: bool,
+    /// They have seen it already, in an earlier round.
+    continued: bool,
 }
 
 /// How a call is driven.
@@ -120,61 +129,82 @@ pub enum CallMode {
 }
 
 impl Call {
-    /// A call of an annotated function, in the current context.
+    /// A call of an annotated function. [`Call::begin`] must follow: the two are apart so that the
+    /// call is built where it stays, and never moved.
     #[inline]
     #[must_use]
     pub fn new(tool: &'static ToolDefinition, mode: CallMode) -> Call {
         let tool = tool.in_force();
         let given = tool.given;
-        Call::of(tool, given, mode, None)
+        Call::of(tool, given, mode)
     }
 
-    /// `step` is the key of a plan's step.
+    /// The same, of any tool.
     #[inline]
-    pub(crate) fn of(
-        tool: Handle<ToolDefinition>,
-        given: OptionSet,
-        mode: CallMode,
-        step: Option<Key>,
-    ) -> Call {
-        let outer = Context::capture();
-        let scope = Scope {
-            run: outer.scope.run.clone(),
-            in_call: outer.scope.in_call || mode != CallMode::PlanStep,
-            guarded: outer.scope.guarded || tool.options.loop_guard.is_some(),
-            continued: None,
-        };
-        let (around, idempotent) = (&outer.attempt.shared, given.has(OptionId::Idempotent));
-        let key = step.map(KeySource::of_step).or_else(|| {
-            around.as_ref().map(|around| around.next_key((tool.name.clone(), tool.id())))
-        });
-        let shared =
-            key.map(|key| SharedCall::new(around.clone(), idempotent, key).first(1, Time::NEVER));
-        let subject = Subject::new(tool.name.clone(), scope.run.as_ref().map(Run::sink));
-        let attempt = AttemptInfo { number: 1, idempotent, shared, ..AttemptInfo::NONE };
+    pub(crate) fn of(tool: Handle<ToolDefinition>, given: OptionSet, mode: CallMode) -> Call {
         Call {
-            attempt: Attempt::new(outer.inside(scope, attempt)),
-            breaker: tool.breaker(false),
-            inner_call: around.as_ref().map(|around| around.start_inner_call()),
-            report: Reporter::new(subject, mode != CallMode::PlanStep),
             tool,
             given,
             mode,
             key: None,
-            permit: None,
-            limits: None,
-            models: None,
-            ticket: None,
-            recovering: None,
+            attempt: Attempt::new(Context::OUTSIDE),
+            shared_breaker: None.into(),
+            circuit: None,
+            limits: None.into(),
+            models: None.into(),
+            ticket: None.into(),
+            recovering: None.into(),
+            standing: Standing::default(),
             entered: false,
             working: false,
-            refusal: None,
             deadline: Time::NEVER,
-            wake_at: Time::LONG_AGO,
-            waited_until: Time::LONG_AGO,
-            waited: Duration::ZERO,
-            outer,
+            report: Reporter::new(mode != CallMode::PlanStep),
+            inner_call: None.into(),
         }
+    }
+
+    /// Begins the call, in the current context.
+    pub fn begin(&mut self) {
+        self.begin_as(None);
+    }
+
+    /// `step` is the key of a plan's step.
+    #[inline]
+    pub(crate) fn begin_as(&mut self, step: Option<Key>) {
+        let Context { scope, attempt, .. } = &mut self.attempt.context;
+        scope.in_call = self.mode != CallMode::PlanStep;
+        scope.guarded = self.tool.options.loop_guard.is_some();
+        (attempt.number, attempt.idempotent) = (1, self.given.has(OptionId::Idempotent));
+        Context::with_any(|outer| outer.map(|outer| self.join(outer)));
+        if step.is_some() || self.inner_call.is_some() {
+            self.share_from_start(step);
+        }
+        let has_observers = self.run().is_some_and(Run::has_observers);
+        self.report.start(&self.tool.name, has_observers);
+    }
+
+    /// Puts the call in the run and the attempt that it is made in.
+    #[inline(never)]
+    fn join(&mut self, outer: &mut Context) {
+        let Scope { in_call, guarded, .. } = outer.scope;
+        let continued = outer.scope.continues(&self.tool.name);
+        self.standing = Standing { in_call, guarded, continued };
+        self.attempt.context.join(outer);
+        if let Some(around) = outer.attempt.lend() {
+            *self.inner_call = Some(around.start_inner_call());
+        }
+    }
+
+    /// A plan's step, and a call inside another, has its idempotency key fixed as it begins.
+    #[inline(never)]
+    fn share_from_start(&mut self, step: Option<Key>) {
+        let (around, tool) = (self.around(), &self.tool);
+        let inner = || around.map(|around| around.next_key((tool.name.clone(), tool.id())));
+        self.attempt.context.attempt.shared =
+            step.map(KeySource::of_step).or_else(inner).map(|key| {
+                SharedCall::new(around.cloned(), self.has(OptionId::Idempotent), key)
+                    .first(1, Time::NEVER)
+            });
     }
 
     /// Gives the call the state of one host or tenant. This comes before all other options.
@@ -184,12 +214,7 @@ impl Call {
 
     /// Gives the call's events the text of its key.
     pub fn label_key(&mut self, label: Option<Name>) {
-        self.report.subject.set_key(label);
-    }
-
-    /// Puts the call under a breaker that tools share.
-    pub fn breaker(&mut self, breaker: &Breaker) {
-        self.breaker = Some(breaker.core());
+        self.report.labels.set_key(label);
     }
 
     /// Whether nothing has been tried.
@@ -204,18 +229,19 @@ impl Call {
     /// loop guard go.
     #[must_use]
     pub fn hook_context(&self) -> Context {
-        self.outer.inside(self.attempt.context.scope.clone(), self.outer.attempt.clone())
+        self.attempt.context.with_attempt(self.outer_attempt())
+    }
+
+    fn outer_attempt(&self) -> AttemptInfo {
+        self.around().map_or(AttemptInfo::NONE, AttemptInfo::of_shared)
     }
 
     /// Ends the call with an `Ok`.
-    #[inline]
     pub fn succeeded(&mut self) {
         self.attempt.close_bill(Ending::Acted);
-        self.attempt.permit = None;
-        if let Some(permit) = &mut self.permit {
-            permit.attempt_succeeded();
-        }
-        self.permit = None;
+        self.attempt.permit.clear();
+        self.circuit.iter_mut().for_each(BreakerTicket::attempt_succeeded);
+        self.settle_breaker();
         self.inner_call.iter_mut().for_each(InnerCall::finish);
         if self.has(OptionId::Write) && !self.attempt.context.scope.guarded {
             guard::progress(self.run());
@@ -223,7 +249,39 @@ impl Call {
         if let Some(run) = self.run() {
             run.succeeded(self.tool.id());
         }
-        self.report.succeeded();
+        match self.report.is_heard() {
+            true => self.report_end(What::Succeeded, None, None),
+            false => self.report.close(&self.tool.name, None),
+        }
+    }
+
+    #[inline(never)]
+    fn report_end(&mut self, what: What, kind: Option<Kind>, action: Option<Action>) {
+        self.report.end(self.subject(), what, kind, action);
+    }
+
+    /// Ends a call that is dropped unfinished. All that it has a part in hears of that before the
+    /// observers do.
+    #[cold]
+    fn abandon(&mut self) {
+        self.attempt.close_bill(Ending::Unknown);
+        self.attempt.permit.clear();
+        self.settle_breaker();
+        self.limits.clear();
+        self.ticket.clear();
+        self.report_end(What::Dropped, None, None);
+    }
+
+    /// Whom its events are about.
+    fn subject(&self) -> Subject {
+        let (name, labels) = (self.tool.name.clone(), self.report.labels.clone());
+        Subject { name, sink: self.run().map(Run::sink), labels }
+    }
+
+    /// The attempt that it began in.
+    #[inline]
+    fn around(&self) -> Option<&Arc<SharedAttempt>> {
+        self.inner_call.as_ref().map(InnerCall::around)
     }
 
     #[inline]
@@ -239,17 +297,22 @@ impl Call {
 
     #[inline]
     fn run(&self) -> Option<&Run> {
-        self.outer.scope.run.as_ref()
+        self.attempt.context.scope.run.as_ref()
     }
 
     fn now(&self) -> Time {
-        Time::now().max(self.waited_until)
+        now(&self.recovering)
     }
 
     /// When the call must be over, by its own deadline or the limit of the attempt around it.
     #[inline]
     fn time_limit(&self) -> Time {
-        self.outer.attempt.time_limit().min(self.own_time_limit())
+        self.outer_time_limit().min(self.own_time_limit())
+    }
+
+    #[inline]
+    fn outer_time_limit(&self) -> Time {
+        self.around().map_or(Time::NEVER, |around| around.time_limit())
     }
 
     #[inline]
@@ -259,7 +322,7 @@ impl Call {
 
     /// Resolves at the call's time limit, wherever pauses move it meanwhile.
     fn out_of_time(&self) -> Boxed<'static, ()> {
-        let (outer, own) = (self.outer.attempt.clone(), self.attempt.context.attempt.clone());
+        let (outer, own) = (self.outer_attempt(), self.attempt.context.attempt.clone());
         let (deadline, timers) = (self.deadline, self.timers());
         let limit = move || outer.time_limit().min(own.by_clock(deadline));
         Box::pin(async move {
@@ -275,7 +338,9 @@ impl Call {
     /// since a pause in them is not the call's.
     #[inline]
     fn set_working(&mut self, working: bool) {
-        if let Some(run) = self.outer.scope.run.as_ref().filter(|_| self.working != working) {
+        if let Some(run) =
+            self.attempt.context.scope.run.as_ref().filter(|_| self.working != working)
+        {
             self.working = working;
             run.count_working(working);
         }
@@ -304,5 +369,14 @@ impl Drop for Call {
     #[inline]
     fn drop(&mut self) {
         self.set_working(false);
+        if !self.report.ended {
+            self.abandon();
+        }
     }
+}
+
+/// The time for a call. A sync tool under a paused clock gets past its waits in no other way.
+fn now(recovering: &Option<Box<Recovering>>) -> Time {
+    let waited_until = recovering.as_ref().and_then(|state| state.waited_until);
+    Time::now().max(waited_until.unwrap_or(Time::LONG_AGO))
 }

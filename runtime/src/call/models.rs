@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::{Call, ToolDefinition};
 use crate::base::{Handle, Key, Time};
-use crate::control::{Breaker, BreakerAnswer, BreakerCore, Circuit, Models, Permit, all_out};
-use crate::event::Subject;
+use crate::control::{
+    Breaker, BreakerAnswer, BreakerCore, BreakerTicket, Circuit, Models, all_out,
+};
+use crate::event::{Labels, Subject};
 use crate::types::{ModelId, Stop};
 
 pub(super) struct ModelChoice {
@@ -23,11 +25,17 @@ struct Candidate {
 
 impl ModelChoice {
     /// The model is tried once an attempt has started on it, or was too large for it.
-    pub(super) fn mark_tried(&mut self, subject: &mut Subject) {
+    #[inline(never)]
+    pub(super) fn mark_tried(&mut self, labels: &mut Labels) {
         if let Some(current) = self.models.get_mut(self.current) {
             current.tried = true;
-            subject.set_model(Some(current.id.clone()));
+            labels.set_model(Some(current.id.clone()));
         }
+    }
+
+    #[inline(never)]
+    fn is_current_off(&self, key: Option<Key>) -> bool {
+        self.models.get(self.current).is_some_and(|one| self.is_off(one.model, key))
     }
 
     /// Whether a model is forced off: for everyone, for this `key`, or with all of this key's calls.
@@ -67,24 +75,23 @@ impl Call {
     /// Gives the call its models. Any shared breaker must have been given.
     pub fn models<'c, M: Serialize, C: Models<M> + ?Sized>(&mut self, chain: &'c C) -> &'c [M] {
         let (models, of_chain) = chain.parts();
-        let breakers = self.tool.model_breakers(self.breaker.take(), of_chain);
-        self.breaker = breakers.first().cloned();
+        let of_call = self.take_breaker();
+        let breakers = self.tool.model_breakers(of_call, of_chain);
         let candidates = models.iter().zip(model_ids(chain)).map(|(model, id)| Candidate {
             model: Key::of(model),
             id,
             tried: false,
         });
-        self.models =
+        *self.models =
             Some(Box::new(ModelChoice { models: candidates.collect(), current: 0, breakers }));
         models
     }
 
     /// Keeps the models' state in `spare`, unless a breaker of the call keeps it.
     pub(crate) fn keep_models_in<'b>(&mut self, spare: impl FnOnce() -> &'b Breaker) {
-        let Some(choice) = &mut self.models else { return };
+        let Some(choice) = &mut *self.models else { return };
         if !choice.breakers.first().is_some_and(|keeper| keeper.counts_failures()) {
             choice.breakers.insert(0, spare().core());
-            self.breaker = choice.breakers.first().cloned();
         }
     }
 
@@ -92,6 +99,13 @@ impl Call {
     #[must_use]
     pub fn model(&self) -> usize {
         self.models.as_ref().map_or(0, |choice| choice.current)
+    }
+
+    /// Whom the events of the breaker of this model, if the call has a chain, are about.
+    pub(super) fn subject_on_model(&self, index: usize) -> Subject {
+        let (mut subject, models) = (self.subject(), self.models.as_ref());
+        subject.labels.set_model(models.and_then(|it| Some(it.models.get(index)?.id.clone())));
+        subject
     }
 
     /// What stands for the call's model, if it has a chain.
@@ -102,39 +116,39 @@ impl Call {
     /// Whether the call's model has been forced off since it was chosen.
     #[inline]
     pub(super) fn model_is_off(&self) -> bool {
-        self.models.as_ref().is_some_and(|choice| {
-            choice.models.get(choice.current).is_some_and(|one| choice.is_off(one.model, self.key))
-        })
+        self.models.as_ref().is_some_and(|choice| choice.is_current_off(self.key))
     }
 
     /// Moves to the first untried model that can be called now or, failing that, to the one whose
     /// server's hint runs out first.
     pub(super) fn take_model(&mut self) -> bool {
         let now = self.now();
-        let mut best: Option<(Time, usize, Permit<'static>)> = None;
+        let mut best: Option<(Time, usize, BreakerTicket)> = None;
         for (index, circuit) in self.model_circuits(|candidate| !candidate.tried) {
             let Some(circuit) = circuit else { continue };
-            let mut subject = self.report.subject.clone();
-            subject.set_model(self.models.as_ref().map(|choice| choice.models[index].id.clone()));
-            let mut permit = Permit::new(circuit, subject);
-            match permit.ask(|| now) {
+            let mut ticket = BreakerTicket::new(circuit);
+            let (answer, change) = ticket.ask(|| now);
+            change
+                .into_iter()
+                .for_each(|state| ticket.announce(&self.subject_on_model(index), state));
+            match answer {
                 BreakerAnswer::Go(_) => {
-                    best = Some((now, index, permit));
+                    best = Some((now, index, ticket));
                     break;
                 }
                 BreakerAnswer::HeldUntil(until)
                     if self.patience().lasts(until, now)
                         && best.as_ref().is_none_or(|(other, ..)| until < *other) =>
                 {
-                    best = Some((until, index, permit));
+                    best = Some((until, index, ticket));
                 }
                 BreakerAnswer::HeldUntil(_) | BreakerAnswer::RefusedUntil(_) => {}
             }
         }
-        let (Some((_, index, permit)), Some(choice)) = (best, &mut self.models) else {
-            return false;
-        };
-        (choice.current, self.permit) = (index, Some(permit));
+        let Some((_, index, ticket)) = best else { return false };
+        self.settle_breaker();
+        self.circuit = Some(ticket);
+        self.models.iter_mut().for_each(|choice| choice.current = index);
         self.forget_estimate();
         true
     }
@@ -152,7 +166,9 @@ impl Call {
         &self,
         wanted: fn(&Candidate) -> bool,
     ) -> impl Iterator<Item = (usize, Option<Circuit<'static>>)> {
-        self.models.iter().zip(&self.breaker).flat_map(move |(choice, breaker)| {
+        let choice =
+            self.models.as_ref().and_then(|choice| Some((choice, choice.breakers.first()?)));
+        choice.into_iter().flat_map(move |(choice, breaker)| {
             let models = choice.models.iter().enumerate().filter(move |(_, one)| wanted(one));
             models.map(move |(index, Candidate { model, .. })| {
                 let circuit = || Circuit::new(breaker.clone(), Some(model.within(self.key)));

@@ -25,7 +25,7 @@ impl Call {
     /// Puts the next attempt off until this long from now, if it is due earlier.
     pub(crate) fn wait_at_least(&mut self, wait: Duration) {
         if wait > self.verdict().1 {
-            self.wake_at = self.now() + wait;
+            self.recovering().wake_at = Some(self.now() + wait);
         }
     }
 

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use resilient_tools_policies::{KnownAction, OptionId, Row};
 
+use super::admit::Obstacle;
 use super::attempt::Attempt;
 use super::{Call, CallMode, Setback, Stops};
 use crate::base::Time;
 use crate::context::{Commitment, Ending, Handled, InnerCall, SharedAttempt};
-use crate::control::{Permit, hold_for};
+use crate::control::{BreakerTicket, hold_for};
 use crate::event::{Advice, What, advise};
 use crate::policy::{Counters, Situation, Verdict};
 use crate::types::{Action, Fault, GiveUp, Kind, Step, Stop, StopCause};
@@ -17,7 +18,7 @@ use crate::types::{Action, Fault, GiveUp, Kind, Step, Stop, StopCause};
 /// The row for a tool that is switched off, whatever its table says.
 const OFF: Row<'_> = Row { id: u16::MAX, steps: &[Step::new(Action::Fallback, 1)] };
 
-/// What a call keeps once something has gone wrong.
+/// What a call keeps once something has gone wrong, or it has had to sleep.
 #[derive(Default)]
 pub(super) struct Recovering {
     counters: Counters,
@@ -29,6 +30,14 @@ pub(super) struct Recovering {
     handled: Option<Handled>,
     /// The tool is `unstoppable` and was refused, so this attempt is its last.
     pub(super) last_chance: bool,
+    /// A refusal that was found while the call was set up.
+    pub(super) refusal: Option<Box<Obstacle>>,
+    /// When the next attempt is due.
+    pub(super) wake_at: Option<Time>,
+    /// The end of the last wait.
+    pub(super) waited_until: Option<Time>,
+    /// The backoff and holds since the last attempt, which together keep to `max_retry_after`.
+    pub(super) waited: Duration,
 }
 
 #[derive(Clone)]
@@ -153,7 +162,12 @@ impl Call {
     pub fn reduced(&mut self, freed: bool) {
         let Some(last) = self.recovering().last.clone() else { return };
         if freed {
-            self.report.recovering(last.fault.kind(), Action::ReduceContext, Duration::ZERO);
+            self.report.recovering(
+                self.subject(),
+                last.fault.kind(),
+                Action::ReduceContext,
+                Duration::ZERO,
+            );
             self.recovering().next = Some(NextMove::Again);
         } else {
             self.recover(LastFailure { freed_nothing: true, ..last });
@@ -170,7 +184,12 @@ impl Call {
     pub(super) fn repaired(&mut self, worked: bool) {
         let Some(last) = self.recovering().last.clone() else { return };
         if worked {
-            self.report.recovering(last.fault.kind(), Action::Repair, Duration::ZERO);
+            self.report.recovering(
+                self.subject(),
+                last.fault.kind(),
+                Action::Repair,
+                Duration::ZERO,
+            );
             self.recovering().next = Some(NextMove::Again);
         } else {
             self.recover(LastFailure { repair_failed: true, ..last });
@@ -194,7 +213,7 @@ impl Call {
         match kind.filter(|_| self.falls_back()) {
             Some(kind) if result.is_ok() => {
                 self.inner_call.iter_mut().for_each(InnerCall::finish);
-                self.report.end(What::Succeeded, Some(kind), Some(Action::Fallback));
+                self.report_end(What::Succeeded, Some(kind), Some(Action::Fallback));
             }
             Some(kind) => self.give_up(What::GaveUp(GiveUp::Policy), kind, Action::Fail),
             None => {}
@@ -216,23 +235,23 @@ impl Call {
     }
 
     fn decide(&mut self, fault: Fault, row: Option<Row<'_>>, origin: Origin) {
-        self.attempt.permit = None;
+        self.attempt.permit.clear();
         self.leave_limits();
         if origin == Origin::TooLarge {
-            self.models.iter_mut().for_each(|models| models.mark_tried(&mut self.report.subject));
+            self.models.iter_mut().for_each(|models| models.mark_tried(&mut self.report.labels));
         }
         let row = row.unwrap_or_else(|| self.tool.implicit_row(fault.kind()));
         let (row, steps) = (row.id, row.steps.to_vec());
-        let was_probe = self.permit.as_ref().is_some_and(Permit::is_probe);
+        let was_probe = self.circuit.as_ref().is_some_and(BreakerTicket::is_probe);
         if origin == Origin::Attempt {
             self.attempt_failed(fault);
             // What needs a repair fails every probe until it has had one, so the probe goes on.
             let repairs = |step: &Step| step.action() == Action::Repair;
-            if !(self.has(OptionId::Repair) && steps.iter().any(repairs)) {
-                self.permit.iter_mut().for_each(Permit::end_probe);
+            if was_probe && !(self.has(OptionId::Repair) && steps.iter().any(repairs)) {
+                self.settle_breaker();
             }
         } else {
-            self.report.subject.set_model(None);
+            self.report.labels.set_model(None);
         }
         self.compare_failure((origin == Origin::Attempt).then_some(fault.kind()));
         let row = match self.recovering().last.take() {
@@ -253,8 +272,8 @@ impl Call {
     /// Tells the breaker of a failed attempt, and holds other callers back if the server asks.
     pub(super) fn attempt_failed(&mut self, fault: Fault) {
         let now = self.now();
-        if let Some(permit) = &mut self.permit {
-            permit.attempt_failed(fault, now);
+        if let Some(ticket) = &mut self.circuit {
+            ticket.attempt_failed(fault, now);
         }
         if let Some(hold) = hold_for(fault).filter(|_| self.models.is_none()) {
             self.holds().for_each(|held| held.extend(now + hold));
@@ -288,7 +307,6 @@ impl Call {
         let recovering = self.recovering();
         (recovering.counters, recovering.verdict, recovering.next) =
             (counters, Some(verdict), next);
-        recovering.last = Some(failure.clone());
         if let Some(attempt) =
             self.attempt.shared().filter(|_| next.is_some() && self.report.attempts > 0)
             && !attempt.call.gate.replace(attempt.number, unless)
@@ -306,8 +324,9 @@ impl Call {
         }
         match next {
             Some(NextMove::Again) => {
-                (self.waited, self.wake_at) = (verdict.wait, now + verdict.wait);
-                self.report.recovering(kind, verdict.action, verdict.wait);
+                let state = self.recovering();
+                (state.waited, state.wake_at) = (verdict.wait, Some(now + verdict.wait));
+                self.report.recovering(self.subject(), kind, verdict.action, verdict.wait);
             }
             Some(NextMove::Reduce | NextMove::Repair) => {}
             Some(NextMove::Fallback) | None => {
@@ -317,6 +336,7 @@ impl Call {
                 }
             }
         }
+        self.recovering().last = Some(failure);
     }
 
     /// Whether the calls around this one need not try again what it is giving up on.
@@ -329,7 +349,7 @@ impl Call {
         // They do make up for retries that their own limit left no time for.
         let had_no_time = verdict.spent == Some(GiveUp::Deadline)
             && self.report.attempts == 1
-            && self.outer.attempt.time_limit() <= self.own_time_limit();
+            && self.outer_time_limit() <= self.own_time_limit();
         // And for a stream that broke, whose first item committed no call but its own.
         let could_not = had_no_time || verdict.spent == Some(GiveUp::Committed);
         let spent = failure.origin == Origin::Attempt && verdict.spent.is_some() && !could_not;
@@ -342,7 +362,7 @@ impl Call {
     /// Ends the call, or leaves it to its fallback.
     pub(super) fn end(&mut self, failure: &LastFailure, Verdict { action, spent, .. }: Verdict) {
         let kind = failure.fault.kind();
-        self.permit = None;
+        self.settle_breaker();
         self.guard_attempts_over();
         self.set_working(false);
         self.inner_call.iter_mut().for_each(InnerCall::finish);
@@ -351,7 +371,9 @@ impl Call {
             advise(&self.tool.name, self.tool.id(), Advice::UnknownError);
         }
         match failure.origin {
-            _ if action == Action::Fallback => self.report.recovering(kind, action, Duration::ZERO),
+            _ if action == Action::Fallback => {
+                self.report.recovering(self.subject(), kind, action, Duration::ZERO)
+            }
             Origin::Attempt => {
                 self.give_up(What::GaveUp(spent.unwrap_or(GiveUp::Policy)), kind, action)
             }
@@ -363,12 +385,12 @@ impl Call {
 
     fn give_up(&mut self, what: What, kind: Kind, action: Action) {
         self.guard_failed(kind);
-        if let (Some(handled), Some(inner_call)) = (self.recovering().handled, &self.inner_call) {
+        if let (Some(handled), Some(inner_call)) = (self.recovering().handled, &*self.inner_call) {
             inner_call.report(handled);
         }
-        self.report.end(what, Some(kind), Some(action));
+        self.report_end(what, Some(kind), Some(action));
         if let Some(run) = self.run() {
-            self.outer.note_decision(action);
+            self.attempt.context.note_decision(action);
             run.decided(&self.tool.name, kind, action);
         }
     }
@@ -390,7 +412,7 @@ impl Call {
 
     /// Whether the breaker would refuse the next attempt on this model.
     fn is_shut_out(&self, now: Time) -> bool {
-        self.permit.as_ref().is_some_and(|permit| permit.is_open(now)) || self.model_is_off()
+        self.circuit.as_ref().is_some_and(|ticket| ticket.is_open(now)) || self.model_is_off()
     }
 }
 
@@ -464,7 +486,7 @@ impl Situation for FailedCall<'_> {
 
     fn can_repair(&self) -> bool {
         let call = &*self.call;
-        let is_probing = call.permit.as_ref().is_some_and(Permit::is_probing);
+        let is_probing = call.circuit.as_ref().is_some_and(BreakerTicket::is_probing);
         let is_open = if is_probing { call.model_is_off() } else { call.is_shut_out(self.now) };
         call.has(OptionId::Repair) && !self.failure.repair_failed && !is_open
     }

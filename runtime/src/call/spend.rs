@@ -38,9 +38,12 @@ impl Call {
     /// Reserves the estimate. This follows the queues, so that a call which waits holds no budget.
     #[inline]
     pub(super) fn pass_budget(&mut self, purpose: Purpose) -> Passage {
-        let (Some(limits), Some(run)) = (&mut self.limits, &self.outer.scope.run) else {
-            return Ok(());
-        };
+        if self.limits.is_none() { Ok(()) } else { self.reserve(purpose) }
+    }
+
+    #[inline(never)]
+    fn reserve(&mut self, purpose: Purpose) -> Passage {
+        let (Some(limits), Some(run)) = (&*self.limits, self.run()) else { return Ok(()) };
         let (Some(most), None) = (&limits.estimate, &limits.reservation) else { return Ok(()) };
         let reserve = run.clone().reserve_entry(
             self.tool.name.clone(),
@@ -74,12 +77,5 @@ impl Attempt {
         if let Some(shared) = self.shared() {
             shared.close_bill(ending);
         }
-    }
-}
-
-impl Drop for Attempt {
-    #[inline]
-    fn drop(&mut self) {
-        self.close_bill(Ending::Unknown);
     }
 }

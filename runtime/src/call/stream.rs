@@ -15,7 +15,7 @@ use tokio::time::Sleep;
 use super::{Call, Setback};
 use crate::base::Time;
 use crate::context::Commitment;
-use crate::control::Permit;
+use crate::control::BreakerTicket;
 use crate::types::{Stop, StopCause};
 
 type NextItem<T, E> = Poll<Option<Result<T, E>>>;
@@ -185,7 +185,7 @@ where
 impl Call {
     /// The first item has come, so the `timeout` is met and only the deadline is left.
     fn begin_streaming(&mut self) {
-        self.permit.iter_mut().for_each(Permit::attempt_streams);
+        self.circuit.iter_mut().for_each(BreakerTicket::attempt_streams);
         self.attempt.is_streaming = true;
         self.attempt.context.attempt.timeout = None;
         self.attempt.context.attempt.set_limit(self.deadline);
@@ -202,7 +202,7 @@ impl Call {
         let next = poll_fn(|cx| (source.poll)(source.stream.as_mut(), cx).map(Option::transpose));
         let next = ready!(self.poll_attempt(pin!(next), timer, cx));
         if let Ok(Some(_)) = next {
-            if let Some(cause) = self.attempt.overdue() {
+            if let Some(cause) = self.attempt.overdue(self.given) {
                 return Poll::Ready(Err(self.stop(cause).into()));
             }
             self.item_came();
@@ -215,7 +215,7 @@ impl Call {
     fn item_came(&mut self) {
         self.attempt.waiting_since = Time::NEVER;
         self.set_working(true);
-        self.outer.attempt.shared.iter().for_each(|around| around.heartbeat());
+        self.around().into_iter().for_each(|around| around.heartbeat());
     }
 
     /// Items have been shown, which the policy must know before it hears of a failure. The calls

@@ -42,6 +42,13 @@ thread_local! {
         const { ManuallyDrop::new(RefCell::new(Context::OUTSIDE)) };
 }
 
+/// Lends this thread's context, whichever task it is of.
+#[inline]
+fn of_thread<T>(read: impl FnOnce(&mut Context) -> T) -> T {
+    // Unlike `with`, `try_with` is inlined.
+    CURRENT.try_with(|current| read(&mut current.borrow_mut())).expect("it is never destroyed")
+}
+
 inventory::submit!(SinkSource(|| Context::with_current(|now| now
     .scope
     .run
@@ -89,8 +96,12 @@ pub(crate) struct AttemptInfo {
 /// Puts the earlier context back when dropped, and leaves this one with what the body added.
 pub struct Entered<'a>(&'a mut Context);
 
+/// One part of the current context, replaced until this is dropped. The rest stays in its place, to
+/// keep what a body adds to it.
+struct Replaced<'a, P>(fn(&mut Context) -> &mut P, &'a mut P);
+
 impl Context {
-    const OUTSIDE: Context = Context {
+    pub(crate) const OUTSIDE: Context = Context {
         scope: Scope { run: None, in_call: false, guarded: false, continued: None },
         attempt: AttemptInfo::NONE,
         decision: None,
@@ -98,71 +109,67 @@ impl Context {
     };
 
     /// A copy of the current context, which shares its attempt.
-    #[inline]
     pub(crate) fn capture() -> Context {
         Context::with_current(|current| {
-            if current.attempt.number > 0 {
-                current.attempt.start_clock();
-                current.attempt.share();
-            }
+            current.attempt.lend();
             current.clone()
         })
     }
 
     /// Lends the current context to `read`, which must not run a user's code.
-    #[inline]
     pub(crate) fn with_current<T>(read: impl FnOnce(&mut Context) -> T) -> T {
-        CURRENT.with(|current| match &mut *current.borrow_mut() {
-            current if current.is_of_another_task() => read(&mut { Context::OUTSIDE }),
-            current => read(current),
+        Context::with_any(|current| read(current.unwrap_or(&mut { Context::OUTSIDE })))
+    }
+
+    /// The same, with `None` outside any call and run.
+    #[inline]
+    pub(crate) fn with_any<T>(read: impl FnOnce(Option<&mut Context>) -> T) -> T {
+        of_thread(|current| {
+            read((!current.is_empty() && current.task == task::try_id()).then_some(current))
         })
     }
 
-    /// A context in the same run for an attempt, or a hook, of a call that is made in this one.
+    /// Puts this, the context of a call that is made in `outer`, in the same run.
     #[inline]
-    pub(crate) fn inside(&self, scope: Scope, attempt: AttemptInfo) -> Context {
-        Context { scope, attempt, decision: self.decision.clone(), task: None }
+    pub(crate) fn join(&mut self, outer: &Context) {
+        self.scope.run.clone_from(&outer.scope.run);
+        self.scope.in_call |= outer.scope.in_call;
+        self.scope.guarded |= outer.scope.guarded;
+        self.decision.clone_from(&outer.decision);
+    }
+
+    /// The same place in a run, in another attempt.
+    pub(crate) fn with_attempt(&self, attempt: AttemptInfo) -> Context {
+        Context { scope: self.scope.clone(), attempt, decision: self.decision.clone(), task: None }
     }
 
     /// Makes this the current context.
     #[inline]
     #[must_use]
     pub fn enter(&mut self) -> Entered<'_> {
-        self.task = task::try_id();
-        CURRENT.with(|current| swap(&mut *current.borrow_mut(), self));
+        self.enter_as(task::try_id())
+    }
+
+    #[inline]
+    fn enter_as(&mut self, task: Option<task::Id>) -> Entered<'_> {
+        self.task = task;
+        self.swap_with_current();
         Entered(self)
     }
 
-    /// Tells [`Run::decide`] the action with which a call that was made here has failed.
+    #[inline]
+    fn swap_with_current(&mut self) {
+        of_thread(|current| swap(current, self));
+    }
+
+    /// Tells [`Run::decide`] the action with which the call of this context has failed.
     pub(crate) fn note_decision(&self, action: Action) {
         self.decision.iter().for_each(|decision| *decision.lock() = Some(action));
     }
 
-    /// Runs `body` with one part of the current context replaced. The rest stays in its place, to
-    /// keep what the body adds to it.
-    fn with_part<P, T>(
-        part: fn(&mut Context) -> &mut P,
-        own: &mut P,
-        body: impl FnOnce() -> T,
-    ) -> T {
-        struct Replaced<'a, P>(fn(&mut Context) -> &mut P, &'a mut P);
-        impl<P> Drop for Replaced<'_, P> {
-            fn drop(&mut self) {
-                CURRENT.with(|current| swap(self.0(&mut current.borrow_mut()), self.1));
-            }
-        }
-        let mut outside = Context::OUTSIDE;
-        let is_foreign = CURRENT.with(|current| current.borrow().task != task::try_id());
-        let _own_task = is_foreign.then(|| outside.enter());
-        CURRENT.with(|current| swap(part(&mut current.borrow_mut()), own));
-        let _replaced = Replaced(part, own);
-        body()
-    }
-
     #[inline]
-    fn is_of_another_task(&self) -> bool {
-        let is_empty = self.attempt.number == 0 && self.scope.run.is_none() && !self.scope.in_call;
-        !is_empty && self.task != task::try_id()
+    fn is_empty(&self) -> bool {
+        self.attempt.number == 0 && self.scope.run.is_none() && !self.scope.in_call
     }
 }
 
@@ -176,7 +183,20 @@ impl Surroundings for Context {
 impl Drop for Entered<'_> {
     #[inline]
     fn drop(&mut self) {
-        CURRENT.with(|current| swap(&mut *current.borrow_mut(), self.0));
+        self.0.swap_with_current();
+    }
+}
+
+impl<'a, P> Replaced<'a, P> {
+    fn new(part: fn(&mut Context) -> &mut P, own: &'a mut P) -> Self {
+        of_thread(|current| swap(part(current), own));
+        Replaced(part, own)
+    }
+}
+
+impl<P> Drop for Replaced<'_, P> {
+    fn drop(&mut self) {
+        of_thread(|current| swap(self.0(current), self.1));
     }
 }
 
@@ -188,6 +208,27 @@ impl AttemptInfo {
         idempotent: false,
         shared: None,
     };
+
+    /// A running attempt, as those who were [lent](AttemptInfo::lend) it see it.
+    pub(crate) fn of_shared(shared: &Arc<SharedAttempt>) -> AttemptInfo {
+        AttemptInfo {
+            number: shared.number,
+            limit: shared.own_limit(),
+            timeout: None,
+            idempotent: shared.call.idempotent,
+            shared: Some(Arc::clone(shared)),
+        }
+    }
+
+    /// The shared part, for a call or a task that is to keep to the attempt's time limit. `None`
+    /// outside any attempt.
+    #[inline]
+    pub(crate) fn lend(&mut self) -> Option<&Arc<SharedAttempt>> {
+        (self.number > 0).then(|| {
+            self.start_clock();
+            self.share()
+        })
+    }
 
     /// The shared part. Only that of an outermost call can still be missing.
     pub(crate) fn share(&mut self) -> &Arc<SharedAttempt> {

@@ -68,6 +68,12 @@ impl SharedAttempt {
 }
 
 impl InnerCall {
+    /// The attempt that it was made in.
+    #[inline]
+    pub(crate) fn around(&self) -> &Arc<SharedAttempt> {
+        &self.around
+    }
+
     /// The call has its result, which takes the place of those before it in sequence.
     pub(crate) fn finish(&mut self) {
         self.leave();

@@ -1,15 +1,17 @@
 //! Getting into a run.
 
+use std::fmt;
 use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{self, Poll};
+use std::task::Poll;
 
 use foldhash::quality::FixedState;
 use pin_project_lite::pin_project;
+use tokio::task;
 
-use super::{Context, Scope};
+use super::{Context, Replaced, Scope, of_thread};
 use crate::base::{Lock, Surroundings, Within};
 use crate::run::Run;
 use crate::types::Action;
@@ -23,7 +25,7 @@ impl Run {
 
     /// Puts a future in this run.
     pub fn scope<F: IntoFuture>(&self, future: F) -> Scoped<F::IntoFuture> {
-        Scoped { inner: Scope::at_top(Some(self.clone())).around(future) }
+        Scoped { inner: InScope::new(Scope::at_top(Some(self.clone()))).around(future) }
     }
 
     /// Keeps a future in the current run, if there is one, wherever it is polled:
@@ -32,12 +34,12 @@ impl Run {
     /// This is for work that is meant to be detached. It is outside the current call, so a retry of
     /// that call spawns it again, writes and all. For any other work use [`carry`](super::carry).
     pub fn follow<F: IntoFuture>(future: F) -> Scoped<F::IntoFuture> {
-        Scoped { inner: Scope::at_top(Run::current()).around(future) }
+        Scoped { inner: InScope::new(Scope::at_top(Run::current())).around(future) }
     }
 
     /// Runs a closure in this run.
     pub fn enter<T>(&self, body: impl FnOnce() -> T) -> T {
-        Scope::at_top(Some(self.clone())).within(body)
+        InScope::new(Scope::at_top(Some(self.clone()))).within(body)
     }
 
     /// Makes one call in this run. If it fails, this also gives the action that its policy ended
@@ -68,7 +70,11 @@ impl Run {
 
 /// Runs `body`, and keeps in `decision` the last one that is made inside it.
 fn noting<T>(decision: &Arc<Lock<Option<Action>>>, body: impl FnOnce() -> T) -> T {
-    Context::with_part(|context| &mut context.decision, &mut Some(Arc::clone(decision)), body)
+    let (mut outside, mut own) = (Context::OUTSIDE, Some(Arc::clone(decision)));
+    let is_foreign = of_thread(|current| current.task != task::try_id());
+    let _own_task = is_foreign.then(|| outside.enter());
+    let _replaced = Replaced::new(|context| &mut context.decision, &mut own);
+    body()
 }
 
 impl Scope {
@@ -88,7 +94,7 @@ impl Scope {
 /// outermost call of `tool` is a later round: no step, and nothing to `max_calls` or the loop guard.
 pub fn continuing<F: IntoFuture>(run: &Run, tool: &str, future: F) -> Scoped<F::IntoFuture> {
     let scope = Scope { continued: Some(name_hash(tool)), ..Scope::at_top(Some(run.clone())) };
-    Scoped { inner: scope.around(future) }
+    Scoped { inner: InScope::new(scope).around(future) }
 }
 
 /// Short, so that it adds nothing to the size of a context.
@@ -97,14 +103,43 @@ fn name_hash(tool: &str) -> NonZeroU32 {
     NonZeroU32::MIN | FixedState::with_seed(0).hash_one(tool) as u32
 }
 
-impl Surroundings for Scope {
-    /// Runs `body` in this scope, unless it has no run or the current one.
+/// A context that has nothing but a scope.
+struct InScope(Context);
+
+impl InScope {
+    fn new(scope: Scope) -> InScope {
+        InScope(Context { scope, ..Context::OUTSIDE })
+    }
+}
+
+impl Surroundings for InScope {
+    /// Runs `body` in this scope, unless it has no run or the current one. A context that the task
+    /// is in already keeps all its other parts.
+    #[inline]
     fn within<T>(&mut self, body: impl FnOnce() -> T) -> T {
-        let is_current = || Context::with_current(|current| current.scope.run == self.run);
-        if self.run.is_none() || (self.continued.is_none() && is_current()) {
+        let (scope, task) = (&self.0.scope, task::try_id());
+        if scope.run.is_none() {
             return body();
         }
-        Context::with_part(|context| &mut context.scope, self, body)
+        let is_current =
+            |current: &Context| scope.continued.is_none() && current.scope.run == scope.run;
+        match of_thread(|current| (current.task == task).then(|| is_current(current))) {
+            None => {
+                let _entered = self.0.enter_as(task);
+                body()
+            }
+            Some(false) => {
+                let _replaced = Replaced::new(|context| &mut context.scope, &mut self.0.scope);
+                body()
+            }
+            Some(true) => body(),
+        }
+    }
+}
+
+impl fmt::Debug for InScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.scope.fmt(f)
     }
 }
 
@@ -114,14 +149,14 @@ pin_project! {
     #[must_use = "futures do nothing unless polled"]
     pub struct Scoped<F> {
         #[pin]
-        inner: Within<Scope, F>,
+        inner: Within<InScope, F>,
     }
 }
 
 impl<F: Future> Future for Scoped<F> {
     type Output = F::Output;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<F::Output> {
+    fn poll(self: Pin<&mut Self>, cx: &mut std::task::Context<'_>) -> Poll<F::Output> {
         self.project().inner.poll(cx)
     }
 }

@@ -79,6 +79,7 @@ impl SharedAttempt {
     }
 
     /// Whether anything may act from inside this attempt.
+    #[inline(never)]
     pub(crate) fn may_act(&self) -> Result<(), Lost> {
         if self.outward().any(SharedAttempt::has_lost) { Err(Lost) } else { Ok(()) }
     }

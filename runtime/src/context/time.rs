@@ -87,7 +87,7 @@ impl SharedAttempt {
         self.call.is_limited_from_outside || self.own_limit() != Time::NEVER
     }
 
-    fn own_limit(&self) -> Time {
+    pub(super) fn own_limit(&self) -> Time {
         Time(self.limit.load(Relaxed))
     }
 

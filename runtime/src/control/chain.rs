@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde::Serialize;
 
-use super::{Breaker, BreakerAnswer, Permit};
+use super::Breaker;
 use crate::base::{Key, Name, Time};
 use crate::types::{Kind, Stop, StopCause};
 
@@ -132,7 +132,7 @@ impl<M: Serialize> Chain<M> {
 
     /// Counts a failure against `model`, and says which one to use now.
     pub fn failed(&self, model: &M) -> Switch<'_, M> {
-        if let Some(permit) = self.permit_to_report(model) {
+        if let Some(permit) = self.breaker.for_key(model).admit_afterwards() {
             permit.failed(Kind::ServerError);
         }
         match self.current() {
@@ -144,17 +144,9 @@ impl<M: Serialize> Chain<M> {
 
     /// Resets the count of `model`'s failures.
     pub fn succeeded(&self, model: &M) {
-        if let Some(permit) = self.permit_to_report(model) {
+        if let Some(permit) = self.breaker.for_key(model).admit_afterwards() {
             permit.succeeded();
         }
-    }
-
-    /// The call has been made already, so a probe does not wait to ask the fleet for its slot.
-    fn permit_to_report(&self, model: &M) -> Option<Permit<'_>> {
-        let circuit = self.breaker.for_key(model);
-        let subject = circuit.subject();
-        let mut permit = Permit::new(circuit, subject);
-        matches!(permit.ask(Time::now), BreakerAnswer::Go(_)).then_some(permit)
     }
 }
 

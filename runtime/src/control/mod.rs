@@ -15,7 +15,7 @@ mod schedule;
 mod status;
 
 pub use self::breaker::{Breaker, Circuit, Permit};
-pub(crate) use self::breaker::{BreakerAnswer, BreakerCore};
+pub(crate) use self::breaker::{BreakerAnswer, BreakerCore, BreakerTicket, StateChange};
 pub(crate) use self::chain::all_out;
 pub use self::chain::{Chain, Models, Switch};
 pub use self::concurrency::Concurrency;

@@ -25,10 +25,10 @@ pub(crate) struct GaugeShare {
 impl GaugeShare {
     /// An attempt has a place under a concurrency limit.
     #[inline]
-    pub(crate) fn place(subject: &Subject) -> GaugeShare {
+    pub(crate) fn place(subject: impl FnOnce() -> Subject) -> GaugeShare {
         GaugeShare {
             #[cfg(feature = "metrics")]
-            gauge: raised("resilient_places_in_use", subject_labels(subject, None)),
+            gauge: raised("resilient_places_in_use", subject_labels(&subject(), None)),
         }
     }
 
@@ -73,7 +73,8 @@ impl StateGauge {
             let mut shown = self.shown.lock();
             let (state, earlier) = (state(), shown.take().map(|(labels, _)| labels));
             if state != BreakerState::Closed {
-                let labels = earlier.unwrap_or_else(|| subject_labels(subject, subject.model()));
+                let labels =
+                    earlier.unwrap_or_else(|| subject_labels(subject, subject.labels.model()));
                 let all = [labels.clone(), vec![state_label(state)]].concat();
                 *shown =
                     Some((labels, GaugeShare { gauge: raised("resilient_breaker_state", all) }));

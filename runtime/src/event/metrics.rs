@@ -92,7 +92,7 @@ pub(crate) fn count_booked(used: &Ledger) {
 }
 
 pub(super) fn subject_labels(subject: &Subject, model: Option<&ModelId>) -> Vec<Label> {
-    labels_of(Some(&subject.name), model, subject.key())
+    labels_of(Some(&subject.name), model, subject.labels.key())
 }
 
 /// `model` and `key` are there only for the calls that have them.

@@ -22,7 +22,7 @@ pub(crate) use self::gauge::{GaugeShare, StateGauge};
 pub(crate) use self::metrics::count_booked;
 pub use self::observer::{Events, Observer};
 pub(crate) use self::queue::Queue;
-pub(crate) use self::reporter::{Reporter, Subject};
+pub(crate) use self::reporter::{Labels, Reporter, Subject};
 #[cfg(feature = "testing")]
 pub(crate) use self::sink::Recorder;
 pub(crate) use self::sink::{Sink, SinkSource, current_sink, deliver, listening};

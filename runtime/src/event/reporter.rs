@@ -1,5 +1,6 @@
 //! Telling `tracing` and the observers what a call or a breaker did.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -15,37 +16,36 @@ use crate::types::{Action, BreakerState, Kind, ModelId};
 pub(crate) struct Subject {
     pub(crate) name: Name,
     pub(crate) sink: Option<Arc<dyn Sink>>,
-    part: Option<Arc<SubjectPart>>,
+    pub(crate) labels: Labels,
 }
 
 /// The model and the key, for the calls that have either.
-struct SubjectPart {
-    model: Option<ModelId>,
-    key: Option<Name>,
-}
+#[derive(Clone, Default)]
+pub(crate) struct Labels(Option<Arc<(Option<ModelId>, Option<Name>)>>);
 
-impl Subject {
-    #[inline]
-    pub(crate) fn new(name: Name, sink: Option<Arc<dyn Sink>>) -> Subject {
-        Subject { name, sink, part: None }
-    }
-
+impl Labels {
     pub(crate) fn model(&self) -> Option<&ModelId> {
-        self.part.as_ref()?.model.as_ref()
+        self.0.as_ref()?.0.as_ref()
     }
 
     pub(crate) fn key(&self) -> Option<&Name> {
-        self.part.as_ref()?.key.as_ref()
+        self.0.as_ref()?.1.as_ref()
     }
 
     pub(crate) fn set_model(&mut self, model: Option<ModelId>) {
         if self.model() != model.as_ref() {
-            self.part = Some(Arc::new(SubjectPart { model, key: self.key().cloned() }));
+            self.0 = Some(Arc::new((model, self.key().cloned())));
         }
     }
 
     pub(crate) fn set_key(&mut self, key: Option<Name>) {
-        self.part = Some(Arc::new(SubjectPart { model: self.model().cloned(), key }));
+        self.0 = Some(Arc::new((self.model().cloned(), key)));
+    }
+}
+
+impl Subject {
+    pub(crate) fn new(name: Name, sink: Option<Arc<dyn Sink>>) -> Subject {
+        Subject { name, sink, labels: Labels::default() }
     }
 
     pub(crate) fn breaker_changed(&self, state: BreakerState, cool_down: Duration) {
@@ -55,7 +55,7 @@ impl Subject {
 
     fn emit(&self, mut event: Event, span: &Span) {
         event.tool = Some(self.name.clone());
-        (event.model, event.key) = (self.model().cloned(), self.key().cloned());
+        (event.model, event.key) = (self.labels.model().cloned(), self.labels.key().cloned());
         span.in_scope(|| trace(&event));
         match &self.sink {
             Some(sink) => sink.emit(event),
@@ -64,82 +64,90 @@ impl Subject {
     }
 }
 
-/// Reports the events of one call. If it is dropped before the last one, so was the call.
+/// Reports the events of one call. It is given their subject, which a healthy call that nobody
+/// observes never has to make.
 pub(crate) struct Reporter {
-    pub(crate) subject: Subject,
     pub(crate) span: Span,
+    pub(crate) labels: Labels,
     /// The attempts that have started.
     pub(crate) attempts: u32,
     /// The call's number, once something is to hear of it.
-    call: Option<u64>,
-    /// Its start, if it was observed from then on.
-    started: Option<Time>,
-    ended: bool,
+    call: Option<NonZeroU64>,
+    /// Its start, if it was observed from then on; otherwise never.
+    started: Time,
+    pub(crate) ended: bool,
     /// It is no step of a plan.
     is_tool: bool,
 }
 
 impl Reporter {
     #[inline]
-    pub(crate) fn new(subject: Subject, is_tool: bool) -> Reporter {
-        let span = span::start(&subject.name, is_tool);
-        let observed = listening() || subject.sink.as_ref().is_some_and(|sink| sink.is_observed());
-        let (call, started) = observed.then(|| (next_call(), Time::now())).unzip();
-        Reporter { subject, span, attempts: 0, call, started, ended: false, is_tool }
+    pub(crate) fn new(is_tool: bool) -> Reporter {
+        let (span, labels, started) = (Span::none(), Labels::default(), Time::NEVER);
+        Reporter { span, labels, attempts: 0, call: None, started, ended: false, is_tool }
+    }
+
+    /// The call begins. `has_observers` speaks of its run.
+    #[inline]
+    pub(crate) fn start(&mut self, tool: &Name, has_observers: bool) {
+        self.span = span::start(tool, self.is_tool);
+        if has_observers || listening() {
+            (self.call, self.started) = (Some(next_call()), Time::now());
+        }
     }
 
     /// Reports that the call goes on.
-    pub(crate) fn recovering(&mut self, kind: Kind, action: Action, wait: Duration) {
+    pub(crate) fn recovering(&mut self, of: Subject, kind: Kind, action: Action, wait: Duration) {
         let (kind, wait, action) = (Some(kind), action.is_retry().then_some(wait), Some(action));
-        self.send(Event { kind, action, wait, ..Event::new(What::Recovering) });
+        self.send(of, Event { kind, action, wait, ..Event::new(What::Recovering) });
         if action == Some(Action::Fallback) {
-            self.subject.set_model(None);
+            self.labels.set_model(None);
         }
     }
 
-    pub(crate) fn hedged(&mut self) {
-        self.send(Event::new(What::Hedged));
+    pub(crate) fn hedged(&mut self, of: Subject) {
+        self.send(of, Event::new(What::Hedged));
     }
 
+    /// Whether a success is an event. A run keeps records of failures only, but an observer may have
+    /// come since the start.
     #[inline]
-    pub(crate) fn succeeded(&mut self) {
-        self.ended = true;
-        // A run keeps records of failures only, but an observer may have come since the start.
-        if self.call.is_some() || listening() {
-            self.end(What::Succeeded, None, None);
-        } else if !self.span.is_disabled() {
-            span::finish(&self.span, &self.subject, self.is_tool, None);
-        }
+    pub(crate) fn is_heard(&self) -> bool {
+        self.call.is_some() || listening()
     }
 
-    pub(crate) fn end(&mut self, what: What, kind: Option<Kind>, action: Option<Action>) {
+    pub(crate) fn end(
+        &mut self,
+        of: Subject,
+        what: What,
+        kind: Option<Kind>,
+        action: Option<Action>,
+    ) {
+        let elapsed = (self.started != Time::NEVER).then(|| Time::now().since(self.started));
+        let (tool, failure) = (of.name.clone(), kind.filter(|_| what != What::Succeeded));
         self.ended = true;
-        let elapsed = self.started.map(|started| Time::now().since(started));
-        let failure = kind.filter(|_| what != What::Succeeded);
-        self.send(Event { kind, action, elapsed, ..Event::new(what) });
+        self.send(of, Event { kind, action, elapsed, ..Event::new(what) });
+        self.close(&tool, failure);
+    }
+
+    /// Ends the call, which has no more events.
+    #[inline]
+    pub(crate) fn close(&mut self, tool: &Name, failure: Option<Kind>) {
+        self.ended = true;
         if !self.span.is_disabled() {
-            span::finish(&self.span, &self.subject, self.is_tool, failure);
+            span::finish(&self.span, self.is_tool.then_some(tool), &self.labels, failure);
         }
     }
 
-    fn send(&mut self, event: Event) {
-        let call = Some(*self.call.get_or_insert_with(next_call));
-        self.subject.emit(Event { call, attempt: Some(self.attempts), ..event }, &self.span);
+    fn send(&mut self, of: Subject, event: Event) {
+        let call = Some(self.call.get_or_insert_with(next_call).get());
+        of.emit(Event { call, attempt: Some(self.attempts), ..event }, &self.span);
     }
 }
 
-impl Drop for Reporter {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.ended {
-            self.end(What::Dropped, None, None);
-        }
-    }
-}
-
-fn next_call() -> u64 {
-    static CALLS: AtomicU64 = AtomicU64::new(1);
-    CALLS.fetch_add(1, Ordering::Relaxed)
+fn next_call() -> NonZeroU64 {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    NonZeroU64::MIN.saturating_add(CALLS.fetch_add(1, Ordering::Relaxed))
 }
 
 fn trace(event: &Event) {

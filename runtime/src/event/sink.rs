@@ -9,8 +9,6 @@ use crate::base::listeners;
 /// A run, as the calls and breakers that report to it see it.
 pub(crate) trait Sink: Send + Sync {
     fn emit(&self, event: Event);
-    /// Whether anything hears of its calls that succeed.
-    fn is_observed(&self) -> bool;
 }
 
 /// The slot for the current sink. The folder that knows the current run fills it, at link time.

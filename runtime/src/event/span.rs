@@ -3,7 +3,8 @@
 use tracing::field::Empty;
 use tracing::{Level, Span};
 
-use super::{Subject, TARGET};
+use super::{Labels, TARGET};
+use crate::base::Name;
 use crate::types::{Kind, ModelId};
 
 /// A filter that lets this target through at `DEBUG` gives spans their conventional name. An
@@ -16,38 +17,41 @@ pub(super) fn start(tool: &str, is_tool: bool) -> Span {
         target: TARGET,
         "resilient",
         tool,
+        gen_ai.operation.name = Empty,
+        gen_ai.tool.name = Empty,
+        "gen_ai.tool.type" = Empty,
         model = Empty,
         key = Empty,
         otel.name = (is_tool && tracing::span_enabled!(target: NAMING, Level::DEBUG))
             .then_some(tracing::field::display(format_args!("execute_tool {tool}"))),
         otel.status_code = Empty,
-        gen_ai.operation.name = Empty,
-        gen_ai.tool.name = Empty,
-        "gen_ai.tool.type" = Empty,
         gen_ai.request.model = Empty,
         "error.type" = Empty,
     )
 }
 
 /// Fills the other fields in. An exporter reads them when the span closes; set any earlier, they
-/// would be repeated in front of each line that the body logs.
-#[cold]
-pub(super) fn finish(span: &Span, subject: &Subject, is_tool: bool, failure: Option<Kind>) {
-    if is_tool {
-        span.record("gen_ai.operation.name", "execute_tool");
-        span.record("gen_ai.tool.name", &*subject.name);
-        span.record("gen_ai.tool.type", "function");
+/// would be repeated in front of each line that the body logs. A plan's step has no `tool`.
+pub(super) fn finish(span: &Span, tool: Option<&Name>, labels: &Labels, failure: Option<Kind>) {
+    // Several at once, since a subscriber takes its locks for each record. `None` records nothing.
+    if let Some(tool) = tool {
+        tracing::record_all!(
+            span,
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = &**tool,
+            "gen_ai.tool.type" = "function",
+        );
     }
-    if let Some(model) = subject.model() {
-        // As a signed number, since OpenTelemetry has no other and would make it a string.
-        span.record("model", i64::try_from(model.index()).ok());
-        span.record("gen_ai.request.model", ModelId::name(model));
-    }
-    if let Some(key) = subject.key() {
-        span.record("key", &**key);
-    }
-    if let Some(kind) = failure {
-        span.record("error.type", kind.name());
-        span.record("otel.status_code", "error");
+    let (model, key) = (labels.model(), labels.key());
+    if model.is_some() || key.is_some() || failure.is_some() {
+        tracing::record_all!(
+            span,
+            // As a signed number, since OpenTelemetry has no other and would make it a string.
+            model = model.and_then(|model| i64::try_from(model.index()).ok()),
+            gen_ai.request.model = model.and_then(ModelId::name),
+            key = key.map(|key| &**key),
+            "error.type" = failure.map(Kind::name),
+            otel.status_code = failure.map(|_| "error"),
+        );
     }
 }

@@ -33,7 +33,8 @@ impl<'a, E: Send + 'static> Session<'_, 'a, E> {
             None => (0, &mut place.written),
         };
         let key = Key::of(&(run.id(), &*plan, &*name, revision, &step.name));
-        let mut call = Call::of(tool, Default::default(), CallMode::PlanStep, Some(key));
+        let mut call = Call::of(tool, Default::default(), CallMode::PlanStep);
+        call.begin_as(Some(key));
 
         let mut refusals = run.refusals();
         loop {

@@ -6,6 +6,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::Budget;
@@ -16,6 +18,8 @@ use crate::types::{Cost, Exhausted, Ledger};
 pub(crate) struct Account {
     parent: Option<Arc<Account>>,
     books: Lock<AccountData>,
+    /// A copy from `books`, which spares every wait in a run without one that lock.
+    has_deadline: AtomicBool,
 }
 
 /// The budget that refused: its run, as levels up, and how often that had replaced its budget.
@@ -79,6 +83,7 @@ struct AccountData {
 
 impl Account {
     pub(crate) fn new(parent: Option<Arc<Account>>, budget: Budget, now: Time) -> Account {
+        let has_deadline = budget.deadline.is_some().into();
         let books = AccountData {
             budget,
             edition: 0,
@@ -90,26 +95,38 @@ impl Account {
             running_since: Some(now),
             worked_earlier: Duration::ZERO,
         };
-        Account { parent, books: Lock::new(books) }
+        Account { parent, books: Lock::new(books), has_deadline }
     }
 
     /// Takes all of `draw` from this account and its ancestors, or nothing.
+    #[inline]
     pub(super) fn draw(
         &self,
-        draw: Draw<'_>,
+        draw: &Draw<'_>,
         now: fn() -> Time,
     ) -> Result<(), (Exhausted, Refuser)> {
         let mut own = self.books.lock();
-        let mut above: Vec<_> = self.lineage().skip(1).map(|parent| parent.books.lock()).collect();
-        own.allow(&draw, now)
-            .map_err(|budget| (budget, Refuser { up: 0, edition: own.edition }))?;
-        let passed_up = Draw { call: None, ..draw };
-        for (books, up) in above.iter().zip(1..) {
-            let refuser = Refuser { up, edition: books.edition };
-            books.allow(&passed_up, now).map_err(|budget| (budget, refuser))?;
+        own.allow(draw, now).map_err(|budget| (budget, Refuser { up: 0, edition: own.edition }))?;
+        if let Some(parent) = &self.parent {
+            parent.draw_for_child(&Draw { call: None, ..*draw }, now)?;
         }
-        own.take(&draw);
-        above.iter_mut().for_each(|books| books.take(&passed_up));
+        own.take(draw);
+        Ok(())
+    }
+
+    /// The same, for a child that has agreed and waits under its lock.
+    #[inline(never)]
+    fn draw_for_child(
+        &self,
+        draw: &Draw<'_>,
+        now: fn() -> Time,
+    ) -> Result<(), (Exhausted, Refuser)> {
+        let mut all: Vec<_> = self.lineage().map(|account| account.books.lock()).collect();
+        for (books, up) in all.iter().zip(1..) {
+            let refuser = Refuser { up, edition: books.edition };
+            books.allow(draw, now).map_err(|budget| (budget, refuser))?;
+        }
+        all.iter_mut().for_each(|books| books.take(draw));
         Ok(())
     }
 
@@ -134,6 +151,7 @@ impl Account {
 
     pub(crate) fn set_budget(&self, budget: Budget) {
         let mut books = self.books.lock();
+        self.has_deadline.store(budget.deadline.is_some(), SeqCst);
         books.budget = budget;
         books.edition += 1;
     }
@@ -173,16 +191,28 @@ impl Account {
         }
     }
 
-    /// What is left of the nearest deadline, its own or an ancestor's. With `running_only`, a run
-    /// whose clock stands still is left out.
-    pub(crate) fn time_left(&self, running_only: bool, now: fn() -> Time) -> Option<Duration> {
-        let left = self.lineage().filter_map(|account| {
+    /// What is left of the nearest deadline, its own or an ancestor's.
+    pub(crate) fn time_left(&self, now: fn() -> Time) -> Option<Duration> {
+        let left = self.with_deadlines().filter_map(|account| {
             let books = account.books.lock();
-            let limit =
-                books.budget.deadline.filter(|_| !running_only || books.running_since.is_some())?;
-            Some(limit.saturating_sub(books.worked(now())))
+            Some(books.budget.deadline?.saturating_sub(books.worked(now())))
         });
         left.min()
+    }
+
+    /// When the nearest deadline is reached. A run whose clock stands still reaches none.
+    #[inline]
+    pub(crate) fn due(&self) -> Time {
+        self.with_deadlines().fold(Time::NEVER, |due, account| due.min(account.own_due()))
+    }
+
+    #[inline(never)]
+    fn own_due(&self) -> Time {
+        self.books.lock().due().unwrap_or(Time::NEVER)
+    }
+
+    fn with_deadlines(&self) -> impl Iterator<Item = &Account> {
+        self.lineage().filter(|account| account.has_deadline.load(SeqCst))
     }
 
     /// Stops or restarts the clock of the time budget. `running` is asked under the lock, so that of
@@ -227,6 +257,7 @@ impl Used {
 }
 
 impl AccountData {
+    #[inline]
     fn take(&mut self, draw: &Draw<'_>) {
         self.ledger.steps = self.ledger.steps.saturating_add(draw.step.into());
         if let Some(call) = draw.call {
@@ -247,6 +278,12 @@ impl AccountData {
         self.elapsed(now).saturating_add(self.worked_earlier)
     }
 
+    fn due(&self) -> Option<Time> {
+        let since = self.running_since?;
+        Some(since + self.budget.deadline?.saturating_sub(self.worked(since)))
+    }
+
+    #[inline]
     fn allow(&self, draw: &Draw<'_>, now: fn() -> Time) -> Result<(), Exhausted> {
         let AccountData { budget, ledger, held, .. } = self;
         let tokens = budget.tokens.map_or(0, |_| ledger.usage().total());

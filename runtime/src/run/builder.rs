@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use tokio::sync::Notify;
-
 use super::account::Account;
 use super::shared_budget::Membership;
 use super::{Budget, Run, RunData, SharedBudget};
-use crate::base::{Lock, Time, random};
+use crate::base::{Lock, Time, Watchers, random};
 use crate::event::{Event, Observer, Queue, Sink, What};
 use crate::types::Price;
 
@@ -119,7 +117,7 @@ impl RunBuilder {
             halting: self.halting.unwrap_or(parent.is_none_or(|parent| parent.halting)),
             observers,
             history: Arc::default(),
-            changed: Notify::new(),
+            watchers: Watchers::default(),
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             children: Lock::default(),
             cancelled: AtomicBool::new(false),

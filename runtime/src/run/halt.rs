@@ -8,7 +8,7 @@ use resilient_tools_policies::KnownAction;
 
 use super::account::{CountedCall, Draw};
 use super::{Run, RunData};
-use crate::base::{Name, Time, Timers, race};
+use crate::base::{Name, Time};
 use crate::event::{Event, Sink, What};
 use crate::types::{Action, Halt, Kind, Stop, StopCause};
 
@@ -17,12 +17,13 @@ impl Run {
     /// `cancelled`. A sync body that is running is not interrupted.
     pub fn cancel(&self) {
         if !self.0.cancelled.swap(true, Ordering::SeqCst) {
-            self.0.for_family(|run| run.changed.notify_waiters());
+            self.0.for_family(|run| run.watchers.wake_all());
             self.0.emit(Event::new(What::RunCancelled));
         }
     }
 
     /// Whether this run or an ancestor was cancelled.
+    #[inline]
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
@@ -36,8 +37,7 @@ impl Run {
 
     /// Waits until this run or an ancestor is halted or cancelled.
     pub fn stopped(&self) -> impl Future<Output = ()> + Send + Sync + use<> {
-        let run = self.clone();
-        async move { run.until(|| run.is_cancelled() || run.0.halt().is_some(), None).await }
+        self.interrupted(None)
     }
 
     /// Ends this run's `handoff`, and returns whether there was one. The loop history and the
@@ -59,6 +59,7 @@ impl Run {
     }
 
     /// Lets one call in, and counts it.
+    #[inline]
     pub(crate) fn admit(
         &self,
         tool: &Name,
@@ -75,67 +76,20 @@ impl Run {
         self.draw(|| tool.clone(), Draw { wait, ..Draw::default() })
     }
 
+    #[inline]
     pub(super) fn draw(&self, tool: impl FnOnce() -> Name, draw: Draw<'_>) -> Result<(), Stop> {
         let cause = if self.is_cancelled() {
             StopCause::Cancelled
         } else if let Some(halt) = self.0.halt() {
             StopCause::Halted { halt }
         } else if let Err((budget, by)) =
-            self.check_shared(&draw).and_then(|()| self.0.account.draw(draw, Time::now))
+            self.check_shared(&draw).and_then(|()| self.0.account.draw(&draw, Time::now))
         {
             self.refused(budget, by, &draw)
         } else {
             return Ok(());
         };
         Err(Stop::new(tool(), cause))
-    }
-
-    /// What is left of the nearest [`Budget::deadline`](super::Budget::deadline).
-    pub(crate) fn time_left(&self) -> Option<Duration> {
-        self.0.account.time_left(false, Time::now)
-    }
-
-    /// Resolves once this run or an ancestor is cancelled, past its deadline or, if `halts_too`,
-    /// halted.
-    pub(crate) fn interrupted(
-        &self,
-        halts_too: bool,
-        timers: Timers,
-    ) -> impl Future<Output = ()> + Send + Sync + use<> {
-        let run = self.clone();
-        async move {
-            let is_stopped = || run.is_cancelled() || halts_too && run.0.halt().is_some();
-            run.until(is_stopped, Some(timers)).await;
-        }
-    }
-
-    /// Resolves once `is_stopped` or, if there are timers for that, a deadline has passed.
-    async fn until(&self, is_stopped: impl Fn() -> bool, timers: Option<Timers>) {
-        loop {
-            // Made before the check, since it hears every `notify_waiters` from then on.
-            let changed = self.0.changed.notified();
-            let left = timers.and_then(|_| self.0.account.time_left(true, Time::now));
-            match (timers, left) {
-                _ if is_stopped() || left == Some(Duration::ZERO) => return,
-                (Some(timers), Some(left)) => {
-                    Box::pin(race(changed, timers.expire_at(Time::now() + left))).await;
-                }
-                _ => changed.await,
-            }
-        }
-    }
-
-    /// Why an attempt that was [interrupted](Run::interrupted) is cut short; `None` if the deadline
-    /// has been moved since.
-    pub(crate) fn cut_short(&self, write: bool) -> Option<StopCause> {
-        if self.is_cancelled() {
-            return Some(StopCause::Cancelled);
-        }
-        let draw = Draw::default();
-        let past_deadline = self.time_left() == Some(Duration::ZERO);
-        let (budget, by) = self.0.account.draw(draw, Time::now).err().filter(|_| past_deadline)?;
-        self.refused(budget, by, &draw);
-        Some(StopCause::RunDeadline { budget: Arc::new(budget), write })
     }
 
     /// Takes one of the `times` replans that this row has since the tool last succeeded.
@@ -148,12 +102,18 @@ impl Run {
         is_left
     }
 
+    #[inline]
     pub(crate) fn succeeded(&self, id: u64) {
         if self.0.replanning.load(Ordering::SeqCst) {
-            let mut state = self.0.state.lock();
-            state.replans.extract_if((id, 0)..=(id, u16::MAX), |_, _| true).for_each(drop);
-            self.0.replanning.store(!state.replans.is_empty(), Ordering::SeqCst);
+            self.forget_replans(id);
         }
+    }
+
+    #[cold]
+    fn forget_replans(&self, id: u64) {
+        let mut state = self.0.state.lock();
+        state.replans.extract_if((id, 0)..=(id, u16::MAX), |_, _| true).for_each(drop);
+        self.0.replanning.store(!state.replans.is_empty(), Ordering::SeqCst);
     }
 
     /// Hears the action with which a failed call ended, and halts where that is due.
@@ -169,16 +129,21 @@ impl Run {
 }
 
 impl RunData {
+    #[inline]
     pub(super) fn is_cancelled(&self) -> bool {
         self.lineage().any(|run| run.cancelled.load(Ordering::SeqCst))
     }
 
     /// The nearest `terminate`, or else the nearest `handoff`.
+    #[inline]
     pub(super) fn halt(&self) -> Option<Arc<Halt>> {
-        self.lineage()
-            .filter(|run| run.halted.load(Ordering::SeqCst))
-            .filter_map(|run| run.state.lock().halt.clone())
-            .min_by_key(|halt| !halt.terminated)
+        self.lineage().find(|run| run.halted.load(Ordering::SeqCst))?.read_halt()
+    }
+
+    #[cold]
+    fn read_halt(&self) -> Option<Arc<Halt>> {
+        let halts = self.lineage().filter_map(|run| run.state.lock().halt.clone());
+        halts.min_by_key(|halt| !halt.terminated)
     }
 
     /// The first reason stands, unless a `terminate` follows a `handoff`.

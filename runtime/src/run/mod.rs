@@ -4,6 +4,7 @@ mod account;
 mod budget;
 mod builder;
 mod halt;
+mod interrupt;
 mod keyed;
 mod pause;
 mod records;
@@ -21,22 +22,19 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
-use tokio::sync::Notify;
-
 use self::account::Account;
 pub use self::budget::Budget;
 pub use self::builder::RunBuilder;
 pub use self::keyed::Runs;
 use self::pause::Activity;
 use self::records::Records;
-pub(crate) use self::shared::SharedDraw;
 pub use self::shared::limits_cost;
 use self::shared_budget::Membership;
 pub use self::shared_budget::{Period, SharedBudget};
 use self::shortage::Shortage;
 pub use self::spend::Reservation;
 pub use self::spend::reserve_estimate;
-use crate::base::{Lock, Name, Time, drop_chain};
+use crate::base::{Lock, Name, Time, Watchers, drop_chain};
 use crate::control::History;
 use crate::event::{self, Event, Queue, Sink, What};
 use crate::types::{Action, Failure, Halt, Ledger, Price, RunStatus, Summary};
@@ -82,8 +80,7 @@ struct RunData {
     /// Its own and its ancestors'.
     observers: Vec<Queue>,
     history: Arc<Lock<History>>,
-    /// Told when this run or an ancestor is halted or cancelled, or its deadline may have moved.
-    changed: Notify,
+    watchers: Watchers,
     /// Higher for each run that is made.
     serial: u64,
     /// By their serials.
@@ -152,7 +149,7 @@ impl Run {
     /// Replaces the run's own limits, as in `run.set_budget(run.budget().steps(50))`.
     pub fn set_budget(&self, budget: Budget) {
         self.0.account.set_budget(budget);
-        self.0.for_family(|run| run.changed.notify_waiters());
+        self.0.for_family(|run| run.watchers.wake_all());
     }
 
     /// What this run and its children have used.
@@ -199,6 +196,12 @@ impl Run {
         Arc::clone(&self.0) as _
     }
 
+    /// Whether it has observers of its own or of an ancestor.
+    #[inline]
+    pub(crate) fn has_observers(&self) -> bool {
+        !self.0.observers.is_empty()
+    }
+
     /// Ends a run that was never used without a summary, which could be taken for its namesake's.
     fn discard(&self) {
         self.0.ended.store(true, SeqCst);
@@ -234,7 +237,7 @@ impl RunData {
         let waits =
             || self.activity.is_paused() || self.lineage().any(|run| run.handed_off.load(SeqCst));
         self.account.set_running(|| !self.ended.load(SeqCst) && !waits(), Time::now());
-        self.changed.notify_waiters();
+        self.watchers.wake_all();
     }
 
     fn status(&self) -> RunStatus {
@@ -258,6 +261,11 @@ impl RunData {
         let state = self.state.lock();
         let (failures, first_failure) = (state.records.total, state.records.first_terminal.clone());
         Summary { status, ledger, elapsed, failures, first_failure, halt }
+    }
+
+    /// Whether anything but its own records hears of its events.
+    fn is_observed(&self) -> bool {
+        !self.observers.is_empty() || event::listening()
     }
 
     fn end(&self) {
@@ -288,10 +296,6 @@ impl Sink for RunData {
             event.parent = self.parent.as_ref().map(|parent| parent.0.id.clone());
             event::deliver(event, &self.observers);
         }
-    }
-
-    fn is_observed(&self) -> bool {
-        !self.observers.is_empty() || event::listening()
     }
 }
 

@@ -61,10 +61,13 @@ impl Run {
     /// only whether other processes have overdrawn them.
     #[inline]
     pub(crate) fn must_claim(&self, is_step: bool) -> bool {
-        let can_be_overdrawn = |sharer: Sharer<'_>| {
-            sharer.pool.is_stored() && limits_use(&sharer.run.account.budget())
-        };
-        self.has_shared_budget() && (is_step || self.sharers(Day::today()).any(can_be_overdrawn))
+        self.has_shared_budget() && (is_step || self.can_be_overdrawn())
+    }
+
+    #[inline(never)]
+    fn can_be_overdrawn(&self) -> bool {
+        self.sharers(Day::today())
+            .any(|sharer| sharer.pool.is_stored() && limits_use(&sharer.run.account.budget()))
     }
 
     /// Asks the shared budgets to let a call in, and takes its step if it is one.
@@ -131,9 +134,11 @@ impl Run {
     /// never go down within a period, so no store has to be asked.
     #[inline]
     pub(super) fn check_shared(&self, draw: &Draw<'_>) -> Result<(), (Exhausted, Refuser)> {
-        if !self.has_shared_budget() {
-            return Ok(());
-        }
+        if self.has_shared_budget() { self.check_pools(draw) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn check_pools(&self, draw: &Draw<'_>) -> Result<(), (Exhausted, Refuser)> {
         let draw = Draw { step: false, ..*draw };
         for sharer in self.sharers(Day::today()) {
             let ((by, budget), used) = (sharer.limits(), used(sharer.pool.last_seen()));

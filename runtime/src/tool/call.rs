@@ -156,7 +156,8 @@ impl<T, E, P: AnyPolicyFor<E>> ToolCall<T, E, P> {
             false => tool.given,
         };
         let given = given.with(OptionId::Spend, shape.spend);
-        let mut call = Call::of(Handle::Counted(Arc::clone(tool)), hooks.add_to(given), mode, None);
+        let mut call = Call::of(Handle::Counted(Arc::clone(tool)), hooks.add_to(given), mode);
+        call.begin();
         self.key.into_iter().for_each(|key| call.key(key));
         self.key_label.iter().for_each(|label| call.label_key(Some(label.clone())));
         self.effect.into_iter().for_each(|effect| call.idempotency_key(effect));

@@ -48,9 +48,8 @@ impl Contender {
     /// Calls are made in a spawned task, as a server makes them.
     pub fn new(name: &'static str, role: Role, setting: Setting, tool: impl Wrapped) -> Contender {
         let future_size = Some(size_of_val(&tool.clone().call(0)));
-        let observer = (setting == Setting::Observed).then(|| {
-            Observer::new(|event| _ = black_box(event)).expect("a thread can be started")
-        });
+        let observer = (setting == Setting::Observed)
+            .then(|| Observer::new(|event| _ = black_box(event)).expect("a thread can be started"));
         let repeat = Box::new(move |runtime: &Runtime, calls| {
             let calls = repeat(tool.clone(), calls, setting != Setting::Refused);
             let task = match setting {

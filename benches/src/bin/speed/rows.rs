@@ -47,9 +47,12 @@ pub fn all() -> Vec<Row> {
     use Target::{Faster, NoAllocation, Within};
     let row = |name, title, targets, contenders| Row { name, title, targets, contenders };
     vec![
-        row("agent", "in a run, under a `timeout`, one `Pending`", &[Faster(1.2), NoAllocation], |_| {
-            agent(InRun)
-        }),
+        row(
+            "agent",
+            "in a run, under a `timeout`, one `Pending`",
+            &[Faster(1.2), NoAllocation],
+            |_| agent(InRun),
+        ),
         row(TRACED, "the same, with an INFO subscriber", &[Faster(1.1)], |_| {
             tracing_subscriber::fmt().with_max_level(Level::INFO).with_writer(io::sink).init();
             agent(InRun)
@@ -63,7 +66,7 @@ pub fn all() -> Vec<Row> {
             timeout(tools::timeout_ready, ready)
         }),
         row("timeout-pending", "with `timeout`, one `Pending`", &[], |_| {
-            timeout(tools::timeout_pending, pending_once)
+            timeout(tools::search, pending_once)
         }),
         row("threads", "two threads on one breaker", &[], |_| threads()),
         row("refusal", "refusal by an open breaker", &[], refusal),
@@ -96,7 +99,7 @@ fn agent(setting: Setting) -> Vec<Contender> {
     let seatbelt = seatbelt::with_timeout(SETTINGS, &Clock::new_tokio(), TIMEOUT, pending_once);
     let tower = tower::with_timeout(SETTINGS, TIMEOUT, pending_once);
     vec![
-        Contender::new("ours", Ours, setting, Direct(tools::timeout_pending)),
+        Contender::new("ours", Ours, setting, Direct(tools::search)),
         Contender::new("backon+failsafe", Peer, Healthy, failsafe),
         Contender::new("backon+recloser", Peer, Healthy, recloser(tool_span)),
         Contender::new("seatbelt", Peer, Healthy, in_task(tool_span, seatbelt)),

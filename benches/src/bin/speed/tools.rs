@@ -55,7 +55,7 @@ pub async fn timeout_ready(input: u64) -> Answer {
 }
 
 #[resilient(retry = "backoff(0.1,10,full_jitter)", breaker = "3/30s", timeout = "10s")]
-pub async fn timeout_pending(input: u64) -> Answer {
+pub async fn search(input: u64) -> Answer {
     pending_once(input).await
 }
 

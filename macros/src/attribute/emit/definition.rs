@@ -172,6 +172,7 @@ impl Wrapper<'_> {
         code! {
             #values
             let mut call = #rt::Call::new(&__RESILIENT_TOOL, #mode);
+            call.begin();
             #setup
         }
     }

@@ -8,12 +8,12 @@ use std::time::Duration;
 use resilient_tools_policies::BreakerRule;
 
 use super::health::{Health, StateChange};
-use crate::base::{Forgettable, Handle, Key, Keyed, Label, Lock, Time, block_on, sandbox};
+use crate::base::{Forgettable, Handle, Key, Keyed, Label, Lock, Seldom, Time, sandbox};
 use crate::control::{BreakerAnswer, BreakerStatus, Permit};
 use crate::event::{StateGauge, Subject, current_sink};
 use crate::fleet::backend::{Backend, Id, Order};
-use crate::fleet::{FleetIdentity, board};
-use crate::types::{BreakerState, Stop, StopCause};
+use crate::fleet::{self, FleetIdentity, board};
+use crate::types::{BreakerState, Stop};
 
 /// All that a breaker knows. Calls own a handle to it, so that they can outlive the
 /// [`Breaker`](super::Breaker).
@@ -68,6 +68,11 @@ impl BreakerCore {
         BreakerCore { rule, label, identity, plain: CircuitState::new(), keyed: Keyed::new() }
     }
 
+    #[inline(never)]
+    fn of_key(&self, key: Option<Key>) -> Box<KeyedCircuit> {
+        Box::new((key, self.keyed.get(key, CircuitState::new)))
+    }
+
     pub(super) fn rule(&self) -> BreakerRule {
         self.rule.lock().unwrap_or(BreakerCore::DEFAULT_RULE)
     }
@@ -118,16 +123,18 @@ impl Handle<BreakerCore> {
 pub struct Circuit<'a> {
     pub(super) core: Handle<BreakerCore>,
     /// The key and its state, unless this is the core's own.
-    keyed: Option<Box<(Option<Key>, Arc<CircuitState>)>>,
+    keyed: Seldom<Box<KeyedCircuit>>,
     breaker: PhantomData<&'a super::Breaker>,
 }
+
+type KeyedCircuit = (Option<Key>, Arc<CircuitState>);
 
 impl<'a> Circuit<'a> {
     #[inline]
     pub(crate) fn new(core: Handle<BreakerCore>, key: Option<Key>) -> Circuit<'a> {
         let is_keyed = key.is_some() || sandbox::id().is_some();
-        let keyed = is_keyed.then(|| Box::new((key, core.keyed.get(key, CircuitState::new))));
-        Circuit { core, keyed, breaker: PhantomData }
+        let keyed = is_keyed.then(|| core.of_key(key));
+        Circuit { core, keyed: keyed.into(), breaker: PhantomData }
     }
 
     /// Whether calls with this key go through.
@@ -157,20 +164,18 @@ impl<'a> Circuit<'a> {
     ///
     /// As for [`Breaker::admit`](super::Breaker::admit).
     pub fn admit(self) -> Result<Permit<'a>, Stop> {
+        self.into_permit().ask()
+    }
+
+    /// For a call that has been made already, so a probe does not wait for the fleet's slot.
+    pub(crate) fn admit_afterwards(self) -> Option<Permit<'a>> {
+        let mut permit = self.into_permit();
+        matches!(permit.ask_here(), BreakerAnswer::Go(_)).then_some(permit)
+    }
+
+    fn into_permit(self) -> Permit<'a> {
         let subject = self.subject();
-        let (name, now) = (subject.name.clone(), Time::now());
-        let mut permit = Permit::new(self, subject);
-        let mut answer = permit.ask(|| now);
-        while let Some(reply) = permit.ask_fleet() {
-            permit.ruled(block_on(reply).ok());
-            answer = permit.ask(Time::now);
-        }
-        let (cause, until) = match answer {
-            BreakerAnswer::Go(_) => return Ok(permit),
-            BreakerAnswer::HeldUntil(until) => (StopCause::HeldBack, until),
-            BreakerAnswer::RefusedUntil(until) => (StopCause::CircuitOpen, until),
-        };
-        Err(Stop::until(name, cause, until, now))
+        Permit::new(Circuit { core: self.core, keyed: self.keyed, breaker: PhantomData }, subject)
     }
 
     pub(super) fn reset_every_key(&self) {
@@ -229,6 +234,13 @@ impl<'a> Circuit<'a> {
     /// Adopts the fleet's latest word. It makes no round trip.
     #[inline]
     pub(super) fn catch_up(&self) {
+        if fleet::current().is_some() {
+            self.read_board();
+        }
+    }
+
+    #[inline(never)]
+    fn read_board(&self) {
         if let Some(notice) = self.shared().and_then(|(_, id)| board::read(id)) {
             self.announce(self.health().adopt(&self.core.rule(), notice, None));
         }
@@ -255,7 +267,7 @@ impl<'a> Circuit<'a> {
         self.own().announce(subject, state, self.core.rule());
     }
 
-    pub(crate) fn subject(&self) -> Subject {
+    fn subject(&self) -> Subject {
         Subject::new(self.core.label.name(), current_sink())
     }
 }

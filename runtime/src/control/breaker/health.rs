@@ -137,8 +137,17 @@ impl Health {
         if let Some(epoch) = self.clear_epoch() {
             return (BreakerAnswer::Go(Admission { epoch, lease: None }), None);
         }
-        let (rule, now) = (rule(), now());
-        self.change(&rule, |data| {
+        self.ask_blocked(&rule(), earlier, now())
+    }
+
+    #[cold]
+    fn ask_blocked(
+        &self,
+        rule: &BreakerRule,
+        earlier: Option<Admission>,
+        now: Time,
+    ) -> (BreakerAnswer, StateChange) {
+        self.change(rule, |data| {
             data.held_until.take_if(|until| *until <= now);
             let lease = match (data.phase, data.held_until) {
                 (Phase::HalfOpen { lease, .. }, _) if data.is_probe(earlier) => Some(lease),

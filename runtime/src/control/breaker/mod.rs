@@ -6,6 +6,7 @@
 mod circuit;
 mod health;
 mod permit;
+mod ticket;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -15,8 +16,9 @@ use serde::Serialize;
 
 pub(crate) use self::circuit::BreakerCore;
 pub use self::circuit::Circuit;
-pub(crate) use self::health::BreakerAnswer;
+pub(crate) use self::health::{BreakerAnswer, StateChange};
 pub use self::permit::Permit;
+pub(crate) use self::ticket::BreakerTicket;
 use crate::base::{Handle, Key, Label, Site};
 use crate::types::{BreakerState, Stop};
 

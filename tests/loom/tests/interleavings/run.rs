@@ -24,7 +24,7 @@ fn spend(account: &Arc<Account>, most: u64, used: u64) -> impl FnOnce() -> bool 
     move || {
         let (hold, used) = (Reserved { tokens: 0, cost: Cost::millis(most) }, Cost::millis(used));
         let admitted =
-            account.draw(Draw { hold: Some(hold), ..Draw::default() }, || Time(0)).is_ok();
+            account.draw(&Draw { hold: Some(hold), ..Draw::default() }, || Time(0)).is_ok();
         if admitted {
             account.settle(hold, &Ledger::of(SpendItem::Cost(used), Some(used)));
         }
@@ -62,7 +62,7 @@ fn the_last_step_goes_to_one_caller_and_a_refusal_counts_nowhere() {
         let parent = account(None, Budget::new().steps(1));
         let children = [(); 2].map(|()| account(Some(&parent), Budget::new()));
         let [one, other] = children.clone().map(|child| {
-            move || child.draw(Draw { step: true, ..Draw::default() }, || Time(0)).is_ok()
+            move || child.draw(&Draw { step: true, ..Draw::default() }, || Time(0)).is_ok()
         });
         let (a, b) = both(one, other);
         assert_ne!(a, b);
