@@ -78,9 +78,9 @@ pub(crate) fn fault_of(answer: &Answer, arguments: Json<'_>) -> Option<Fault> {
             _ => message.string().unwrap_or_default().into_owned(),
         }
     } else {
-        let [is_error, content] = answer.body().fields(["isError", "content"]);
-        is_error.is_true().then_some(())?;
-        let texts = content.items().into_iter().filter_map(|block| block.get("text").string());
+        answer.body().get("isError").is_true().then_some(())?;
+        let blocks = answer.body().get("content").items();
+        let texts = blocks.into_iter().filter_map(|block| block.get("text").string());
         texts.collect::<Vec<_>>().join("\n")
     };
     // Arguments that cannot be decoded cannot be discounted, so the text is not trusted at all.

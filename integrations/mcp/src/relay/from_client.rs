@@ -5,9 +5,9 @@ use std::rc::Rc;
 use resilient_tools::Kind;
 use tokio::io::AsyncRead;
 use tokio::select;
-use tokio::task::yield_now;
 
 use super::reply::{Reply, refusal};
+use super::turns::pass_turn;
 use super::{Jobs, Relay};
 use crate::session::{OpenRequest, Request};
 use crate::wire::{
@@ -24,7 +24,7 @@ impl Relay<'_> {
                 Line::Whole(line) => self.take_client_line(&line, jobs).await,
                 Line::TooLong(outline) => self.refuse_line(&outline, INVALID_REQUEST, TOO_LARGE),
             }
-            yield_now().await;
+            pass_turn().await;
             // A server that has stopped reading must not keep a cancellation from being read here.
             self.link.outbox.backlog.below_or_stalled(Outbox::BUSY).await;
             self.requests.room().await;
@@ -42,7 +42,7 @@ impl Relay<'_> {
                 self.link.outbox.begin_batch();
                 batch.iter().for_each(|message| self.take_from_client(message, &reply, jobs));
                 // Each request makes its first attempt now.
-                yield_now().await;
+                pass_turn().await;
                 self.link.outbox.end_batch();
             }
             Frame::Other if line.is_empty() => {}

@@ -1,9 +1,9 @@
 //! What the server writes on its standard output.
 
 use tokio::io::AsyncRead;
-use tokio::task::yield_now;
 
 use super::Relay;
+use super::turns::pass_turn;
 use crate::session::{Catalogue, Doubt, Loss, SUBSCRIPTION_ID};
 use crate::wire::{
     Answer, CANCELLED, Frame, INVALID_REQUEST, Json, Line, Lines, Message, NOT_JSON, Outbox,
@@ -22,7 +22,7 @@ impl Relay<'_> {
                     self.drop_message(&outline, TOO_LARGE);
                 }
             }
-            yield_now().await;
+            pass_turn().await;
             self.client.backlog.below(Outbox::BUSY).await;
         }
     }

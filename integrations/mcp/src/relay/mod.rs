@@ -12,6 +12,7 @@ mod reply;
 mod requests;
 mod server;
 mod supervisor;
+mod turns;
 
 use std::cell::{Cell, RefCell};
 use std::future::{pending, poll_fn};
@@ -27,12 +28,12 @@ use resilient_tools::Run;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::select;
 use tokio::sync::SetOnce;
-use tokio::task::yield_now;
 use tokio::time::timeout;
 
 use self::listing::Listing;
 use self::server::{HURRIED, Vitals};
 pub use self::server::{Process, Server};
+use self::turns::{pass_turn, when_woken};
 use crate::policy::Tools;
 use crate::session::{Catalogue, Handshake, Link, OpenRequests, Questions};
 use crate::wire::Outbox;
@@ -102,11 +103,12 @@ pub(crate) async fn serve<P: Process>(
         };
         _ = relay.leaving.set(select! {
             biased;
-            () = stop => HURRIED,
-            _ = relay.leaving.wait() => HURRIED,
+            () = when_woken(stop) => HURRIED,
+            _ = when_woken(relay.leaving.wait()) => HURRIED,
             () = input => PATIENT,
         });
     };
+    // It is polled at every turn, since a new job wakes nobody.
     let working = poll_fn(|cx| {
         while let Poll::Ready(Some(())) = jobs.borrow_mut().poll_next_unpin(cx) {}
         Poll::Pending
@@ -114,19 +116,20 @@ pub(crate) async fn serve<P: Process>(
     let supervising = async {
         relay.supervise(launch).await;
         // The requests that the server left get one more turn, to be answered.
-        yield_now().await;
+        pass_turn().await;
     };
     let answering = async {
         relay.client.write_to(client.stdout).await;
         _ = relay.leaving.set(HURRIED);
     };
-    let mut writing = pin!(maybe_done(join(answering, stderr.write_to(client.stderr))));
+    let logging = stderr.write_to(client.stderr);
+    let mut writing = pin!(maybe_done(join(when_woken(answering), when_woken(logging))));
     select! {
         biased;
-        () = endless(reading) => {}
+        () = when_woken(endless(reading)) => {}
         () = working => {}
-        () = relay.list_tools_on_demand() => {}
-        () = supervising => {}
+        () = when_woken(relay.list_tools_on_demand()) => {}
+        () = when_woken(supervising) => {}
         () = endless(writing.as_mut()) => {}
     }
     drop(jobs);

@@ -7,9 +7,9 @@ use futures_util::future::{join, join3};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::select;
 use tokio::sync::SetOnce;
-use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
+use super::turns::{pass_turn, when_woken};
 use super::{Relay, endless};
 use crate::policy::Failure;
 use crate::session::{Doubt, Standing};
@@ -91,7 +91,7 @@ impl Relay<'_> {
                 self.read_server(stdout).await;
                 _ = broken.set(());
             };
-            join(messages, self.copy_stderr(stderr, &tail)).await;
+            join(messages, when_woken(self.copy_stderr(stderr, &tail))).await;
             _ = silent.set(());
         };
         let writing = async {
@@ -125,8 +125,8 @@ impl Relay<'_> {
         };
         let (how, is_open) = select! {
             biased;
-            never = endless(join3(reading, writing, warming)) => never,
-            ended = living => ended,
+            never = endless(join3(when_woken(reading), when_woken(writing), when_woken(warming))) => never,
+            ended = when_woken(living) => ended,
         };
         let stderr = String::from_utf8_lossy(tail.borrow().trim_ascii()).into_owned();
         Ending { how, stderr, had_started: is_open && self.vitals.get().has_answered }
@@ -182,7 +182,7 @@ impl Relay<'_> {
                 tail.extend(&chunk[..count]);
                 tail.split_off(tail.len().saturating_sub(TAIL))
             });
-            yield_now().await;
+            pass_turn().await;
             self.stderr.backlog.below_or_stalled(Outbox::BUSY).await;
         }
     }

@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::Deserializer;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// The text of one value. Its parts are slices of the same text.
@@ -60,7 +60,7 @@ impl<'a> Json<'a> {
 
     /// For an id or a token, a text that is the same however its string is escaped.
     pub(crate) fn key(self) -> String {
-        self.string().map_or_else(|| self.0.to_owned(), |text| format!("\"{text}"))
+        self.string().map_or_else(|| self.0.to_owned(), |text| ["\"", &text].concat())
     }
 
     /// For an id that the proxy gave out, its number. Some peers give it back in quotes.
@@ -106,12 +106,35 @@ impl<'a, const N: usize> Visitor<'a> for FieldsVisitor<'_, N> {
     /// Of two fields with one name the last counts, as in JavaScript and Python.
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut fields = [None; N];
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let key = Json(key.get()).string();
-            if let Some(place) = self.0.iter().position(|name| key.as_deref() == Some(name)) {
-                fields[place] = Some(Json(value.get()));
+        while let Some(place) = map.next_key_seed(KeyVisitor(&self.0))? {
+            match place {
+                Some(place) => fields[place] = Some(Json(map.next_value::<&RawValue>()?.get())),
+                None => _ = map.next_value::<IgnoredAny>()?,
             }
         }
         Ok(fields)
+    }
+}
+
+/// Finds a key among these names.
+struct KeyVisitor<'n>(&'n [&'n str]);
+
+impl<'a> DeserializeSeed<'a> for KeyVisitor<'_> {
+    type Value = Option<usize>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Option<usize>, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for KeyVisitor<'_> {
+    type Value = Option<usize>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Option<usize>, E> {
+        Ok(self.0.iter().position(|name| *name == key))
     }
 }
