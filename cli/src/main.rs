@@ -15,8 +15,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use resilient_tools::PolicyError;
 
-use crate::show::text::{BAD, clean};
+use crate::show::text::{BAD, clean_but};
 use crate::source::Mistakes;
 
 const AFTER_HELP: &str = r#"Examples:
@@ -82,7 +83,10 @@ fn fail(error: &anyhow::Error, json: bool) -> Exit {
     if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::BrokenPipe;
     }
+    // A mistake in a config file shows its line, under the message.
+    let kept: &[char] = if error.is::<PolicyError>() { &['\n'] } else { &[] };
+    let told = clean_but(&format!("{error:#}"), kept);
     // There is nowhere left to say that this failed.
-    let _ = writeln!(anstream::stderr(), "{BAD}error{BAD:#}: {}", clean(&format!("{error:#}")));
+    let _ = writeln!(anstream::stderr(), "{BAD}error{BAD:#}: {told}");
     Exit::Trouble
 }

@@ -174,8 +174,11 @@ fn a_tools_own_entry_wins_over_the_one_for_all() {
 #[test]
 fn mistakes_are_told_before_a_server_is_started() {
     let desk = desk().with("flag", "[a]\n\nwrite = 'maybe'").with("key", "[a]\ntimeot = '1s'");
+    let desk = desk.with("slip", "[a]\nidempotnet = true").with("hedge", "[a]\nhedge = '1s'");
     let run = |options: &[&str]| desk.run(&[&["mcp"], options].concat(), "-- sh server.sh");
-    run(&["--config", "flag"]).assert_fails(2, "line 3");
+    run(&["--config", "flag"]).assert_fails(2, "line 3, column 1\n");
+    run(&["--config", "slip"]).assert_fails(2, "did you mean `idempotent`");
+    run(&["--config", "hedge"]).assert_fails(2, "what `--policy` has");
     run(&["--config", "key"]).assert_fails(2, "did you mean `timeout`");
     run(&["--config", "absent"]).assert_fails(2, "absent");
     run(&["--log", "no/events"]).assert_fails(2, "cannot write no/events");
@@ -185,4 +188,41 @@ fn mistakes_are_told_before_a_server_is_started() {
     run(&["--json"]).assert_fails(2, "no meaning");
     desk.run(&[], "mcp").assert_fails(2, "<COMMAND>");
     assert!(!desk.0.path().join("pids").exists());
+}
+
+#[test]
+fn the_config_can_take_the_loop_guard_from_a_tool_and_give_it_back() {
+    for policy in ["", "--policy loop_guard=2", "--policy policy=Http,loop_guard=2"] {
+        let desk = desk().with("config", "[same]\nloop_guard = false");
+        let mut session = Session::connected(&desk, &format!("--config config {policy}"));
+        assert!((0..10).all(|_| session.call("same") == "done"));
+        assert_eq!(session.repeats("read"), policy != "--policy loop_guard=2");
+        session.write("config", "['*']\nloop_guard = false\n[same]\nloop_guard = 3");
+        eventually(|| session.call("same").contains("repeating yourself"));
+        session.end();
+    }
+}
+
+#[test]
+fn the_config_can_make_a_write_of_another_request() {
+    for (config, is_repeated) in [("['*']", true), ("['mcp:resources/read']", false)] {
+        let desk = desk().with("config", format!("{config}\nwrite = true")).with("fatal", "");
+        let mut session = Session::connected(&desk, "--config config");
+        assert_eq!(session.ask("resources/read", json!({})).get("result").is_some(), is_repeated);
+        session.end();
+    }
+}
+
+#[test]
+fn a_cancelled_call_is_followed_up_by_its_own_time_limit() {
+    let desk = desk().with("config", "[hang]\nidle_timeout = '2s'");
+    let mut session = Session::connected(&desk, "--config config");
+    session.call("read");
+    let call = json!({ "id": 1, "method": "tools/call", "params": { "name": "hang" } });
+    let cancel = json!({ "method": "notifications/cancelled", "params": { "requestId": 1 } });
+    writeln!(session.proxy.stdin.as_ref().unwrap(), "{call}").unwrap();
+    sleep(Duration::from_millis(500));
+    writeln!(session.proxy.stdin.as_ref().unwrap(), "{cancel}").unwrap();
+    eventually(|| desk.read("stderr").contains("it hung"));
+    session.end();
 }

@@ -9,7 +9,9 @@ while read -r line; do
   case $line in
     *'"initialize"'*) result='{"protocolVersion":"2025-11-25"}' ;;
     *'"tools/list"'*) result='{"tools":[{"name":"read","annotations":{"readOnlyHint":true}},{"name":"write"}]}' ;;
-    *'"tools/call"'*)
+    *'"same"'*) result='{"content":[{"type":"text","text":"done"}]}' ;;
+    *'"hang"'*) sleep 600 ;;
+    *'"tools/call"'* | *'"resources/read"'*)
       echo call >>calls
       if [ -e fatal ]; then rm fatal; kill -s KILL $$; fi
       result="{\"content\":[{\"type\":\"text\",\"text\":\"done $id\"}]}" ;;

@@ -15,6 +15,8 @@ const EVERY_TOOL: &str = "*";
 pub(super) struct Config {
     idempotent: BTreeMap<String, bool>,
     write: BTreeMap<String, bool>,
+    /// `false` for `loop_guard = false`.
+    loop_guard: BTreeMap<String, bool>,
     /// The names in the file that have not been warned of.
     unchecked: BTreeSet<String>,
     /// The server's tools, once they have all been read.
@@ -30,6 +32,8 @@ impl Tools {
     fn apply(&self, mut overrides: Overrides) -> Result<(), PolicyError> {
         let idempotent = overrides.__take_flag("idempotent")?;
         let write = overrides.__take_flag("write")?;
+        let loop_guard = overrides.__take_unset("loop_guard");
+        overrides.__fix_in_code("the config can only change what `--policy` has; add it there");
         let mut unchecked: BTreeSet<_> = overrides.__names().map(str::to_owned).collect();
         unchecked.remove(EVERY_TOOL);
         // Switching every tool off must leave the client able to connect and to list them.
@@ -42,7 +46,7 @@ impl Tools {
         unchecked.iter().for_each(|name| _ = self.named(name));
         let mut config = self.config();
         overrides.apply()?;
-        *config = Config { idempotent, write, unchecked, listed: config.listed.take() };
+        *config = Config { idempotent, write, loop_guard, unchecked, listed: config.listed.take() };
         config.warn_of_unlisted();
         Ok(())
     }
@@ -56,17 +60,33 @@ impl Tools {
 
     /// Whether the file lets a tool run twice; `None` if it leaves that to the server.
     pub(crate) fn may_repeat(&self, tool: &str) -> Option<bool> {
-        let Config { idempotent, write, .. } = &*self.config();
-        let says = |name: &str| match (idempotent.get(name), write.get(name)) {
-            (Some(&idempotent), _) => Some(Some(idempotent)),
-            (None, Some(&write)) => Some(write.then_some(false)),
-            (None, None) => None,
-        };
-        says(tool).or_else(|| says(EVERY_TOOL)).flatten()
+        let config = self.config();
+        config.says(tool).or_else(|| config.says(EVERY_TOOL)).flatten()
+    }
+
+    /// The same for a request that is no call. `*` speaks only of the server's tools here.
+    pub(crate) fn may_repeat_method(&self, method: &str) -> bool {
+        let said = self.config().says(&methods::tool_name(method)).flatten();
+        said.unwrap_or_else(|| methods::is_repeatable(method))
+    }
+
+    /// Whether the file leaves a tool under the policy's loop guard.
+    pub(crate) fn is_guarded(&self, tool: &str) -> bool {
+        let Config { loop_guard, .. } = &*self.config();
+        *loop_guard.get(tool).or_else(|| loop_guard.get(EVERY_TOOL)).unwrap_or(&true)
     }
 }
 
 impl Config {
+    /// What one entry says of running twice, if it has either key.
+    fn says(&self, name: &str) -> Option<Option<bool>> {
+        match (self.idempotent.get(name), self.write.get(name)) {
+            (Some(&idempotent), _) => Some(Some(idempotent)),
+            (None, Some(&write)) => Some(write.then_some(false)),
+            (None, None) => None,
+        }
+    }
+
     fn warn_of_unlisted(&mut self) {
         let Some(listed) = &self.listed else { return };
         for name in self.unchecked.extract_if(.., |name| !listed.contains(name)) {

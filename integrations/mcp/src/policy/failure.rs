@@ -6,12 +6,15 @@ use serde_json::Value;
 use crate::session::Loss;
 use crate::wire::{Answer, Json};
 
+/// How many blocks of an error's content are read.
+const MAX_BLOCKS: usize = 100;
+
 pub(crate) enum Failure {
     /// The server's own.
     Answered(Answer, Fault),
     Lost(Loss),
     Stopped(Stop),
-    /// An attempt was due, but its tool is no longer marked as safe to repeat.
+    /// An attempt was due, but its tool is no longer known to be safe to repeat.
     NowWrites,
 }
 
@@ -79,7 +82,7 @@ pub(crate) fn fault_of(answer: &Answer, arguments: Json<'_>) -> Option<Fault> {
         }
     } else {
         answer.body().get("isError").is_true().then_some(())?;
-        let blocks = answer.body().get("content").items();
+        let blocks = answer.body().get("content").items(MAX_BLOCKS);
         let texts = blocks.into_iter().filter_map(|block| block.get("text").string());
         texts.collect::<Vec<_>>().join("\n")
     };

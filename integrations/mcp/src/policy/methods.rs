@@ -24,7 +24,7 @@ const REPEATABLE: [&str; 15] = [
 /// Stands for every other method.
 const OTHER: &str = "request";
 
-pub(crate) fn is_repeatable(method: &str) -> bool {
+pub(super) fn is_repeatable(method: &str) -> bool {
     REPEATABLE.contains(&method)
 }
 

@@ -6,5 +6,4 @@ mod methods;
 mod tools;
 
 pub(crate) use self::failure::{Failure, fault_of};
-pub(crate) use self::methods::is_repeatable;
-pub(crate) use self::tools::Tools;
+pub(crate) use self::tools::{Tools, longest_silence};

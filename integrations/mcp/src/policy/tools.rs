@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use resilient_tools::{AnyPolicy, LoadedPolicy, PolicyError, Tool};
+use resilient_tools::{LoadedPolicy, PolicyError, Tool};
 
 use super::config::Config;
 use super::methods;
@@ -14,7 +14,7 @@ const QUICK_RETRIES: &str =
 const GUARDS: &str =
     r#"idle_timeout = "5m", loop_guard = "4, same_result, within 30s, failures 4""#;
 
-/// How long a request other than a call may be silent, under a policy with no time limit.
+/// How long a server may be silent, under a policy with no time limit.
 const DEFAULT_SILENCE: Duration = Duration::from_secs(300);
 
 /// A client gives up after 60 s by default, and the model then never reads the server's error. So
@@ -30,8 +30,6 @@ pub(crate) struct Tools {
     policy: LoadedPolicy,
     options: String,
     for_methods: LoadedPolicy,
-    /// The shortest of the policy's time limits.
-    pub(crate) longest_silence: Duration,
     /// How long after a request's start an error from the server may still be retried.
     pub(crate) latest_retry: Duration,
     made: Mutex<HashMap<String, Tool>>,
@@ -46,15 +44,11 @@ impl Tools {
     }
 
     pub(crate) fn new(policy: LoadedPolicy, options: &str) -> Result<Tools, PolicyError> {
-        let set = build(OVERFLOW, options, &policy)?.policy().options();
-        let limits = [set.idle_timeout, set.settings.timeout, set.settings.deadline];
-        let longest_silence = limits.into_iter().flatten().min().unwrap_or(DEFAULT_SILENCE);
-        let millis = longest_silence.as_millis().max(1);
+        let millis = longest_silence(&build(OVERFLOW, options, &policy)?).as_millis().max(1);
         Ok(Tools {
             policy,
             options: options.to_owned(),
             for_methods: format!(r#"{QUICK_RETRIES}, idle_timeout = "{millis}ms""#).parse()?,
-            longest_silence,
             latest_retry: Duration::MAX,
             made: Mutex::default(),
             config: Mutex::default(),
@@ -95,6 +89,13 @@ impl Tools {
 /// of a tool can change, so each call says whether it may run again.
 fn build(name: &str, options: &str, policy: &LoadedPolicy) -> Result<Tool, PolicyError> {
     Tool::builder(name).options(options).with_arguments().with_results().build(policy.clone())
+}
+
+/// The shortest of a tool's time limits.
+pub(crate) fn longest_silence(tool: &Tool) -> Duration {
+    let set = tool.__options();
+    let limits = [set.idle_timeout, set.settings.timeout, set.settings.deadline];
+    limits.into_iter().flatten().min().unwrap_or(DEFAULT_SILENCE)
 }
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {

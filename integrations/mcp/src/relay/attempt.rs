@@ -6,6 +6,7 @@ use resilient_tools::attempt::{heartbeat, paused};
 use tokio::select;
 
 use super::Relay;
+use super::server::Vitals;
 use crate::session::{Loss, Request};
 use crate::wire::Answer;
 
@@ -39,7 +40,8 @@ impl Relay<'_> {
                 }
                 None
             };
-            let is_excused = !self.vitals.get().is_warm || self.questions.stop_clocks();
+            let Vitals { is_warm, is_unread, .. } = self.vitals.get();
+            let is_excused = !is_warm || is_unread || self.questions.stop_clocks();
             if let Some(outcome) = if is_excused { paused(next).await } else { next.await } {
                 return outcome;
             }

@@ -12,7 +12,7 @@ use super::{Jobs, Relay};
 use crate::session::{OpenRequest, Request};
 use crate::wire::{
     CANCELLED, Frame, INTERNAL_ERROR, INVALID_REQUEST, Json, Line, Lines, Message, NOT_JSON,
-    Outbox, PARSE_ERROR, TOO_LARGE, error_answer, outline,
+    Outbox, PARSE_ERROR, TOO_LARGE, TOO_MANY, error_answer, outline,
 };
 
 impl Relay<'_> {
@@ -33,7 +33,7 @@ impl Relay<'_> {
     }
 
     async fn take_client_line<'r>(&'r self, line: &str, jobs: &Jobs<'r>) {
-        let reply = |is_batch| Rc::new(Reply::new(&self.client, is_batch));
+        let reply = |is_batch| Rc::new(Reply::new(&self.client, &self.held, is_batch));
         match Frame::parse(line) {
             Frame::One(message) => self.take_from_client(&message, &reply(false), jobs),
             Frame::Batch(batch) => {
@@ -45,6 +45,7 @@ impl Relay<'_> {
                 pass_turn().await;
                 self.link.outbox.end_batch();
             }
+            Frame::TooMany => self.refuse_line("", INVALID_REQUEST, TOO_MANY),
             Frame::Other if line.is_empty() => {}
             // A lenient server might run it, with no policy and under an id that is not the proxy's.
             Frame::Other => self.refuse_line(&outline(line), PARSE_ERROR, NOT_JSON),
@@ -61,15 +62,30 @@ impl Relay<'_> {
             (None, Some(id)) => {
                 reply.send(error_answer(id, INVALID_REQUEST, "The request has no method."));
             }
-            (method, None) => {
-                if method == Some("notifications/initialized") {
-                    self.handshake.borrow_mut().initialized = Some(message.text.to_string());
-                }
-                // It was meant for a server that is gone, if none is up.
-                if self.link.is_up() && !self.link.outbox.is_full() {
-                    self.link.outbox.send(message.text.to_string());
-                }
+            // A lenient server would run it, with no policy.
+            (Some("tools/call"), None) => {
+                reply.send(error_answer(Json::NULL, INVALID_REQUEST, "The request has no id."));
             }
+            (Some("notifications/initialized"), None) => {
+                self.handshake.borrow_mut().initialized = Some(message.text.to_string());
+                self.notify_server(message.text);
+            }
+            (_, None) if self.queue.try_lock().is_ok() => self.notify_server(message.text),
+            (_, None) => {
+                // It counts as an open request while it waits, so that those that wait are bounded.
+                let Some(open) = self.requests.open(Request::of(message)) else { return };
+                jobs.borrow().push(Box::pin(async move {
+                    let _turn = self.queue.lock().await;
+                    self.notify_server(open.request.text());
+                }));
+            }
+        }
+    }
+
+    /// If no server is up, the notification was meant for one that is gone.
+    fn notify_server(&self, notification: Json<'_>) {
+        if self.link.is_up() && !self.link.outbox.is_full() {
+            self.link.outbox.send(notification.to_string());
         }
     }
 

@@ -1,33 +1,56 @@
 //! What the server writes on its standard output.
 
+use std::time::Duration;
+
 use tokio::io::AsyncRead;
+use tokio::time::timeout;
 
 use super::Relay;
+use super::server::Vitals;
 use super::turns::pass_turn;
-use crate::session::{Catalogue, Doubt, Loss, SUBSCRIPTION_ID};
+use crate::session::{Doubt, Loss, SUBSCRIPTION_ID};
 use crate::wire::{
     Answer, CANCELLED, Frame, INVALID_REQUEST, Json, Line, Lines, Message, NOT_JSON, Outbox,
-    TOO_LARGE, error_answer, outline,
+    TOO_LARGE, TOO_MANY, error_answer, outline,
 };
+
+/// A client that takes longer than this to catch up has paused, and is not just reading a long answer.
+const BRIEF_DELAY: Duration = Duration::from_millis(50);
 
 impl Relay<'_> {
     /// Returns at the end of the output.
     pub(super) async fn read_server(&self, output: impl AsyncRead + Unpin) {
-        let mut lines = Lines::new(output);
+        let (mut lines, mut is_torn) = (Lines::new(output), false);
         while let Some(line) = lines.next().await {
             match line {
-                Line::Whole(line) => self.take_server_line(&line),
+                Line::Whole(line) => is_torn = self.take_server_line(&line, is_torn),
                 Line::TooLong(outline) => {
                     tracing::warn!("a message from the server {TOO_LARGE}");
                     self.drop_message(&outline, TOO_LARGE);
                 }
             }
             pass_turn().await;
-            self.client.backlog.below(Outbox::BUSY).await;
+            if self.client.backlog.size() >= Outbox::BUSY {
+                self.await_client().await;
+            }
         }
     }
 
-    fn take_server_line(&self, line: &str) {
+    async fn await_client(&self) {
+        let set_unread = |is_unread| {
+            self.vitals.update(|vitals| Vitals { is_unread, ..vitals });
+            self.link.changed.notify_waiters();
+        };
+        if timeout(BRIEF_DELAY, self.client.backlog.below(Outbox::BUSY)).await.is_err() {
+            set_unread(true);
+            self.client.backlog.below(Outbox::BUSY).await;
+            set_unread(false);
+        }
+    }
+
+    /// Says whether the output is now torn: a broken message has come, and no whole one since. It
+    /// may hold a result, and so may the lines after it, so none of them is logged.
+    fn take_server_line(&self, line: &str, is_torn: bool) -> bool {
         match Frame::parse(line) {
             Frame::One(message) if message.is_json_rpc() => self.take_from_server(&message),
             Frame::Batch(batch) if batch.iter().all(Message::is_json_rpc) => {
@@ -35,13 +58,15 @@ impl Relay<'_> {
                 batch.iter().for_each(|message| self.take_from_server(message));
                 self.client.end_batch();
             }
-            _ if line.is_empty() => {}
-            // A broken message may hold a result, which is never logged.
+            Frame::TooMany => tracing::warn!("a message from the server {TOO_MANY}"),
             _ if self.drop_message(&outline(line), NOT_JSON) || has_message(line) => {
                 tracing::warn!("a message from the server {NOT_JSON}");
+                return true;
             }
+            _ if is_torn || line.is_empty() => return is_torn,
             _ => self.stderr.log(format!("{line}\n").as_bytes()),
         }
+        false
     }
 
     fn take_from_server(&self, message: &Message) {
@@ -78,7 +103,7 @@ impl Relay<'_> {
                 self.link.set_doubt(Doubt::None);
                 self.requests.progress(message.params).then_some(())?;
             }
-            "notifications/tools/list_changed" => _ = self.catalogue.replace(Catalogue::default()),
+            "notifications/tools/list_changed" => self.forget_tools(),
             _ => {}
         }
         let is_acknowledgement = method == "notifications/subscriptions/acknowledged";
@@ -105,7 +130,8 @@ impl Relay<'_> {
             return Some(text.to_string());
         };
         let request = self.link.subscription(id.number()?)?;
-        let is_repeat = is_acknowledgement && request.is_acknowledged.replace(true);
+        request.acknowledgements.update(|count| count + u64::from(is_acknowledgement));
+        let is_repeat = is_acknowledgement && request.acknowledgements.get() > 1;
         (!is_repeat).then(|| text.with(id, request.id().0))
     }
 

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Relay;
 use crate::session::Loss;
-use crate::wire::{Json, Message, until};
+use crate::wire::{Answer, Json, Message, until};
 
 /// Calls wait this long for the list. They then go ahead as writes, while it is still awaited.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -16,11 +16,21 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// A server's cursors may go round in a circle.
 const MAX_PAGES: usize = 1000;
 
+/// How often one reading begins, if the list keeps changing under it.
+const MAX_BEGINNINGS: usize = 3;
+
 #[derive(Default)]
 pub(super) struct Listing {
     /// When the list was asked for, while it is being read.
     since: Cell<Option<Instant>>,
     changed: Notify,
+}
+
+/// How one reading of the list ended.
+enum Reading {
+    Whole,
+    Outdated,
+    Refused,
 }
 
 impl Relay<'_> {
@@ -32,6 +42,10 @@ impl Relay<'_> {
     /// The list is read even where the config decides, since the config's names are checked by it.
     pub(super) fn needs_list(&self, tool: &str) -> bool {
         self.catalogue.borrow().says(tool).is_none()
+    }
+
+    pub(super) fn forget_tools(&self) {
+        self.catalogue.borrow_mut().forget(self.link.fresh_id());
     }
 
     /// Waits for a server, and for its list.
@@ -64,33 +78,46 @@ impl Relay<'_> {
         let Listing { since, changed } = &self.listing;
         loop {
             until(changed, || since.get().is_some()).await;
-            if let Ok(false) | Err(Loss::Unreadable(_)) = self.list_tools().await {
-                self.catalogue.borrow_mut().give_up();
+            for _ in 0..MAX_BEGINNINGS {
+                match self.list_tools().await {
+                    Ok(Reading::Outdated) => continue,
+                    Ok(Reading::Refused) | Err(Loss::Unreadable(_)) => {
+                        tracing::warn!(
+                            "the server did not list its tools, so for now they are writes"
+                        );
+                        self.catalogue.borrow_mut().failed();
+                    }
+                    Ok(Reading::Whole) | Err(_) => {}
+                }
+                break;
             }
             since.set(None);
             changed.notify_waiters();
         }
     }
 
-    /// False if the server would not give all of it.
-    async fn list_tools(&self) -> Result<bool, Loss> {
-        let mut cursor: Option<String> = None;
+    async fn list_tools(&self) -> Result<Reading, Loss> {
+        let (mut cursor, changed_at) = (None::<String>, self.catalogue.borrow().changed_at);
         for _ in 0..MAX_PAGES {
             self.link.ready().await?;
             let request = self.handshake.borrow().list_tools(cursor.as_deref());
             let answer = self.link.send(&request)?.outcome().await?;
-            if answer.is_error {
+            if self.catalogue.borrow().changed_at != changed_at {
+                return Ok(Reading::Outdated);
+            } else if answer.is_error {
                 break;
             }
-            self.read_page(cursor.as_deref().map_or(Json::NULL, Json), answer.body());
-            let Some(next) = answer.body().get("nextCursor").given() else { return Ok(true) };
-            cursor = Some(next.to_string());
+            self.read_page(cursor.as_deref().map_or(Json::NULL, Json), &answer);
+            match answer.body().get("nextCursor").given() {
+                Some(next) => cursor = Some(next.to_string()),
+                None => return Ok(Reading::Whole),
+            }
         }
-        Ok(false)
+        Ok(Reading::Refused)
     }
 
     /// Takes a page of the list, whoever asked for it.
-    pub(super) fn read_page(&self, cursor: Json<'_>, page: Json<'_>) {
+    pub(super) fn read_page(&self, cursor: Json<'_>, page: &Answer) {
         let mut catalogue = self.catalogue.borrow_mut();
         if catalogue.read(cursor, page) {
             self.tools.listed(catalogue.names());

@@ -13,6 +13,7 @@ mod requests;
 mod server;
 mod supervisor;
 mod turns;
+mod unlimited;
 
 use std::cell::{Cell, RefCell};
 use std::future::{pending, poll_fn};
@@ -27,7 +28,7 @@ use futures_util::stream::FuturesUnordered;
 use resilient_tools::Run;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::select;
-use tokio::sync::SetOnce;
+use tokio::sync::{Mutex, SetOnce};
 use tokio::time::timeout;
 
 use self::listing::Listing;
@@ -65,6 +66,11 @@ struct Relay<'a> {
     handshake: RefCell<Handshake>,
     catalogue: RefCell<Catalogue>,
     listing: Listing,
+    /// Held by a call while it waits for a server or its list. What the client sent after that
+    /// call queues here, and so keeps its order.
+    queue: Mutex<()>,
+    /// The bytes of answers that wait for the rest of their batch.
+    held: Cell<usize>,
     /// Set when the proxy is to end, to the time that the server gets to leave by itself.
     leaving: SetOnce<Duration>,
 }
@@ -93,6 +99,8 @@ pub(crate) async fn serve<P: Process>(
         handshake: RefCell::default(),
         catalogue: RefCell::default(),
         listing: Listing::default(),
+        queue: Mutex::default(),
+        held: Cell::default(),
         leaving: SetOnce::new(),
     };
     let jobs = Jobs::default();

@@ -1,6 +1,6 @@
 //! Answering the client.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use resilient_tools::Kind;
 use serde_json::json;
@@ -8,29 +8,42 @@ use serde_json::json;
 use crate::session::Request;
 use crate::wire::{INTERNAL_ERROR, Outbox, error_answer};
 
+/// While batches hold more bytes than this in all, their answers leave without waiting.
+const MAX_HELD: usize = 16 << 20;
+
 /// Where the answers to one line of the client's go. Those to a batch leave together, when the
 /// last of its requests drops this.
 pub(super) struct Reply<'a> {
     client: &'a Outbox,
+    /// The bytes that all batches hold.
+    held: &'a Cell<usize>,
     batch: Option<RefCell<Vec<String>>>,
 }
 
-impl Reply<'_> {
-    pub(super) fn new(client: &Outbox, is_batch: bool) -> Reply<'_> {
-        Reply { client, batch: is_batch.then(RefCell::default) }
+impl<'a> Reply<'a> {
+    pub(super) fn new(client: &'a Outbox, held: &'a Cell<usize>, is_batch: bool) -> Reply<'a> {
+        Reply { client, held, batch: is_batch.then(RefCell::default) }
     }
 
     pub(super) fn send(&self, answer: String) {
-        match &self.batch {
-            Some(batch) => batch.borrow_mut().push(answer),
-            None => self.client.send(answer),
+        let Some(batch) = &self.batch else { return self.client.send(answer) };
+        self.held.update(|held| held + answer.len());
+        batch.borrow_mut().push(answer);
+        if self.held.get() > MAX_HELD {
+            self.flush();
         }
+    }
+
+    fn flush(&self) {
+        let answers = self.batch.as_ref().map(RefCell::take).unwrap_or_default();
+        self.held.update(|held| held - answers.iter().map(String::len).sum::<usize>());
+        self.client.send_batch(&answers);
     }
 }
 
 impl Drop for Reply<'_> {
     fn drop(&mut self) {
-        self.batch.iter().for_each(|batch| self.client.send_batch(&batch.borrow()));
+        self.flush();
     }
 }
 

@@ -5,16 +5,16 @@ use std::rc::Rc;
 
 use resilient_tools::__private::continuing;
 use resilient_tools::attempt::{self, paused};
+use resilient_tools::{Tool, ToolCall};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use tokio::select;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::Relay;
 use super::reply::refusal;
-use crate::policy::{Failure, fault_of, is_repeatable};
-use crate::session::{Catalogue, Doubt, Loss, Request, SUBSCRIPTION_ID};
-use crate::wire::{Answer, Json, until};
+use crate::policy::{Failure, fault_of, longest_silence};
+use crate::session::{Loss, Request};
+use crate::wire::{Answer, Json};
 
 /// The loop guard compares longer arguments as text, in which the order of fields counts.
 const MAX_DECODED_ARGUMENTS: usize = 64 << 10;
@@ -53,8 +53,13 @@ impl Relay<'_> {
             let (began, error) = (Instant::now(), Cell::new(None));
             Attempts { relay: self, request, arguments, began, error }
         };
-        match (&*request.method, name.string()) {
-            ("tools/call", Some(tool)) => {
+        let tool = name.string().filter(|_| request.method == "tools/call");
+        let is_held = |tool: &str| !self.link.is_ready() || self.needs_list(tool);
+        if self.queue.try_lock().is_err() || tool.as_deref().is_some_and(is_held) {
+            Box::pin(self.await_turn(tool.as_deref())).await;
+        }
+        match (&*request.method, tool) {
+            (_, Some(tool)) => {
                 let is_continuation = is_single_use || responses.given().is_some();
                 attempts(arguments).call_tool(&tool, is_single_use, is_continuation).await
             }
@@ -64,52 +69,26 @@ impl Relay<'_> {
         }
     }
 
-    /// A subscription has no time limit, and is made again with each new server.
-    async fn listen(&self, request: &Rc<Request>) -> String {
-        loop {
-            if request.is_acknowledged.get() {
-                until(&self.link.changed, || self.link.is_ready()).await;
-            }
-            match self.ask_without_limit(request).await {
-                Ok(answer) => {
-                    let text = answer.with_id(request.id());
-                    let id = Json(&text).get("result").get("_meta").get(SUBSCRIPTION_ID);
-                    return Json(&text).with(id, request.id().0);
-                }
-                Err(Loss::Died(_)) => {}
-                Err(loss) => return self.refuse(request, &request.method, &loss.into(), false),
-            }
+    /// Waits behind earlier calls and, for a call of this tool, for a server and its list. The
+    /// call begins only then, and so under the config of that time.
+    async fn await_turn(&self, tool: Option<&str>) {
+        let _turn = self.queue.lock().await;
+        // If there is no server, the attempt finds that too, and the policy hears of it.
+        if let Some(tool) = tool
+            && self.link.ready().await.is_ok()
+            && self.needs_list(tool)
+        {
+            _ = self.await_list().await;
         }
     }
 
-    /// A task takes as long as it takes, so only the server's health is checked meanwhile.
-    async fn await_task(&self, request: &Rc<Request>) -> String {
-        let checking = async {
-            loop {
-                sleep(self.tools.longest_silence).await;
-                if self.link.is_ready() && !self.questions.stop_clocks() {
-                    self.link.set_doubt(Doubt::Grave(self.link.fresh_id()));
-                }
-            }
-        };
-        let outcome = select! {
-            biased;
-            outcome = self.ask_without_limit(request) => outcome,
-            never = checking => never,
-        };
-        match outcome {
-            Ok(answer) => answer.with_id(request.id()),
-            // The task may have been a write, and has died with its server.
-            Err(loss) => self.refuse(request, &request.method, &loss.into(), true),
-        }
-    }
-
-    async fn ask_without_limit(&self, request: &Rc<Request>) -> Result<Answer, Loss> {
-        self.link.ready().await?;
-        self.link.send(request)?.outcome().await
-    }
-
-    fn refuse(&self, request: &Request, name: &str, failure: &Failure, is_write: bool) -> String {
+    pub(super) fn refuse(
+        &self,
+        request: &Request,
+        name: &str,
+        failure: &Failure,
+        is_write: bool,
+    ) -> String {
         self.requests.abandon(request);
         refusal(request, failure.fault().kind(), &failure.explain(name, is_write))
     }
@@ -118,17 +97,14 @@ impl Relay<'_> {
 impl Attempts<'_> {
     async fn call_tool(&self, name: &str, is_single_use: bool, is_continuation: bool) -> String {
         let Attempts { relay, arguments, .. } = *self;
-        if relay.needs_list(name) {
-            // If there is no server, the attempt finds that too, and the policy hears of it.
-            _ = Box::pin(relay.await_list()).await;
-        }
         let is_write = is_single_use || relay.may_repeat(name) != Some(true);
-        let call = relay.tools.for_call(name).prepare_with(Failure::fault).results();
+        let call = self.prepare(&relay.tools.for_call(name)).results();
         let decoded = Some(arguments.0).filter(|text| text.len() <= MAX_DECODED_ARGUMENTS);
         let call = match decoded.and_then(|text| serde_json::from_str::<Value>(text).ok()) {
             Some(decoded) => call.arguments(&(name, decoded)),
             None => call.arguments(&(name, arguments.0)),
         };
+        let call = if relay.tools.is_guarded(name) { call } else { call.__unguarded() };
         let call = if is_write { call.once() } else { call }.call(|| async {
             if attempt::number() > Some(1) {
                 Box::pin(self.check_still_safe(name)).await?;
@@ -151,23 +127,33 @@ impl Attempts<'_> {
         if relay.may_repeat(tool).is_none() {
             paused(relay.await_list()).await?;
         }
-        if relay.may_repeat(tool) == Some(false) { Err(Failure::NowWrites) } else { Ok(()) }
+        match relay.may_repeat(tool) {
+            Some(true) => Ok(()),
+            // This server died before it gave its list. The next may give it.
+            None if !relay.link.is_up() => Err(Loss::Died(None).into()),
+            _ => Err(Failure::NowWrites),
+        }
     }
 
     async fn call_method(&self, is_single_use: bool) -> String {
         let Attempts { relay, request, .. } = *self;
-        let is_write = is_single_use || !is_repeatable(&request.method);
-        let call = relay.tools.for_method(&request.method).prepare_with(Failure::fault);
+        let is_write = is_single_use || !relay.tools.may_repeat_method(&request.method);
+        let call = self.prepare(&relay.tools.for_method(&request.method));
         let outcome = if is_write { call.once() } else { call }.call(|| self.make()).await;
         if let Ok(Success(answer)) = &outcome {
             relay.handshake.borrow_mut().accepted(request);
             if request.is_opening() {
-                relay.catalogue.replace(Catalogue::default());
+                relay.forget_tools();
             } else if request.method == "tools/list" {
-                relay.read_page(request.params().get("cursor"), answer.body());
+                relay.read_page(request.params().get("cursor"), answer);
             }
         }
         self.conclude(outcome, &request.method, is_write)
+    }
+
+    fn prepare(&self, tool: &Tool) -> ToolCall<Success, Failure> {
+        self.request.longest_silence.set(Some(longest_silence(tool)));
+        tool.prepare_with(Failure::fault)
     }
 
     async fn make(&self) -> Result<Success, Failure> {

@@ -56,6 +56,8 @@ pub(super) struct Vitals {
     pub(super) has_answered: bool,
     /// It has answered the client, and not only the proxy.
     pub(super) has_served: bool,
+    /// The client is not reading, so neither is the proxy, and answers may be waiting in the pipe.
+    pub(super) is_unread: bool,
 }
 
 /// How a server ended.
@@ -156,9 +158,9 @@ impl Relay<'_> {
                 Doubt::None => cleared.await,
                 // Clients often cancel a hung call before it times out here. While another call is
                 // open, that one's own limits decide.
-                Doubt::Slight => {
-                    let is_silent = timeout(self.tools.longest_silence, cleared).await.is_err();
-                    if is_silent && link.oldest_call().is_none() {
+                Doubt::Slight(silence) => {
+                    let is_silent = timeout(silence, cleared).await.is_err();
+                    if is_silent && link.oldest_timed_call().is_none() {
                         link.set_doubt(Doubt::Grave(link.fresh_id()));
                     }
                 }

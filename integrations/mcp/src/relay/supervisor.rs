@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Relay;
 use super::server::{Ending, Process, Server, Vitals};
-use crate::session::{Catalogue, Loss, Standing};
+use crate::session::{Loss, Standing};
 use crate::wire::cancellation;
 
 policy! { Restarts { network => backoff(0.1, 30) 10 times, _ => fail } }
@@ -80,7 +80,7 @@ impl Relay<'_> {
 
     fn forget_server(&self, loss: &Loss) {
         self.link.outbox.discard();
-        self.catalogue.replace(Catalogue::default());
+        self.forget_tools();
         for id in self.questions.withdraw_all() {
             self.client.send(cancellation(id, "the server has stopped"));
         }

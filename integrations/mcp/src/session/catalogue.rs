@@ -1,11 +1,18 @@
 //! Which tools the server says are safe to run twice.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use crate::wire::Json;
+use tokio::time::Instant;
+
+use crate::wire::{Answer, Json};
 
 /// Tools beyond this many count as unmarked.
 const MAX_TOOLS: usize = 20_000;
+
+/// After this many failures in a row to read the list, it is not asked for again until after a rest.
+const MOST_FAILURES: u32 = 3;
+const REST: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Catalogue {
@@ -15,16 +22,29 @@ pub(crate) struct Catalogue {
     next: Vec<String>,
     /// Nothing more is to be learnt by asking.
     is_complete: bool,
+    /// An id from when the list last changed. A page that was asked for earlier may be out of date.
+    pub(crate) changed_at: u64,
+    failures: u32,
+    rests_until: Option<Instant>,
 }
 
 impl Catalogue {
+    /// Forgets everything. `now` is a fresh id.
+    pub(crate) fn forget(&mut self, now: u64) {
+        *self = Catalogue { changed_at: now, ..Catalogue::default() };
+    }
+
     /// Reads the page that was given for `cursor`, and says whether the whole list has now been read.
-    pub(crate) fn read(&mut self, cursor: Json<'_>, page: Json<'_>) -> bool {
-        let [tools, next] = page.fields(["tools", "nextCursor"]);
-        for tool in tools.items() {
+    pub(crate) fn read(&mut self, cursor: Json<'_>, page: &Answer) -> bool {
+        if page.attempt() < self.changed_at {
+            return false;
+        }
+        let [tools, next] = page.body().fields(["tools", "nextCursor"]);
+        for tool in tools.items(MAX_TOOLS) {
             let [name, annotations] = tool.fields(["name", "annotations"]);
             let hints = annotations.fields(["readOnlyHint", "idempotentHint"]);
-            let has_room = |name: &str| self.is_safe.len() < MAX_TOOLS || self.says(name).is_some();
+            let has_room =
+                |name: &str| self.is_safe.len() < MAX_TOOLS || self.is_safe.contains_key(name);
             if let Some(name) = name.string().filter(|name| has_room(name)) {
                 self.is_safe.insert(name.into_owned(), hints.into_iter().any(Json::is_true));
             }
@@ -42,14 +62,19 @@ impl Catalogue {
         next.given().is_none()
     }
 
-    /// The server does not give its list, so it is not asked before every call.
-    pub(crate) fn give_up(&mut self) {
-        self.is_complete = true;
+    /// The server would not give its list.
+    pub(crate) fn failed(&mut self) {
+        self.failures = (self.failures + 1) % MOST_FAILURES;
+        self.rests_until = (self.failures == 0).then(|| Instant::now() + REST);
     }
 
     /// Whether the tool is read-only or idempotent; `None` if the list must be read to tell.
     pub(crate) fn says(&self, tool: &str) -> Option<bool> {
-        self.is_safe.get(tool).copied().or(self.is_complete.then_some(false))
+        let is_resting = || self.rests_until.is_some_and(|until| Instant::now() < until);
+        self.is_safe
+            .get(tool)
+            .copied()
+            .or_else(|| (self.is_complete || is_resting()).then_some(false))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {

@@ -40,8 +40,8 @@ pub(crate) enum Standing {
 pub(crate) enum Doubt {
     #[default]
     None,
-    /// A request was withdrawn unanswered. That is usual, and counts only if a long silence follows.
-    Slight,
+    /// A request was withdrawn unanswered. That is usual, and counts only if this much silence follows.
+    Slight(Duration),
     /// The attempt with this id timed out. Requests wait until the server shows that it is alive.
     Grave(u64),
 }
@@ -155,11 +155,19 @@ impl Link {
 
     /// The id of the oldest attempt whose answer the client waits for.
     pub(crate) fn oldest_call(&self) -> Option<u64> {
-        let is_call = |request: &Request| !request.is_own && !request.is_subscription();
+        self.oldest(|request| !request.is_own && !request.is_subscription())
+    }
+
+    /// The id of the oldest attempt that has a time limit, and so is still within it.
+    pub(crate) fn oldest_timed_call(&self) -> Option<u64> {
+        self.oldest(|request| request.longest_silence.get().is_some())
+    }
+
+    fn oldest(&self, counts: impl Fn(&Request) -> bool) -> Option<u64> {
         self.pending
             .borrow()
             .iter()
-            .find(|(_, pending)| is_call(&pending.request))
+            .find(|(_, pending)| counts(&pending.request))
             .map(|(id, _)| *id)
     }
 
@@ -182,15 +190,19 @@ impl Link {
         let mut pending = self.pending.borrow_mut();
         let attempts = pending.extract_if(.., |_, pending| Rc::ptr_eq(&pending.request, request));
         let ids: Vec<_> = attempts.map(|(id, _)| id).collect();
-        if !ids.is_empty() && !request.is_subscription() {
-            self.raise_doubt(Doubt::Slight);
+        if !ids.is_empty() {
+            self.doubt_slightly(request);
         }
         ids
     }
 
-    fn raise_doubt(&self, doubt: Doubt) {
-        if !matches!(self.doubt(), Doubt::Grave(_)) {
-            self.set_doubt(doubt);
+    fn doubt_slightly(&self, request: &Request) {
+        match (self.doubt(), request.longest_silence.get()) {
+            (Doubt::None, Some(silence)) => self.set_doubt(Doubt::Slight(silence)),
+            (Doubt::Slight(other), Some(silence)) => {
+                self.set_doubt(Doubt::Slight(silence.max(other)))
+            }
+            _ => {}
         }
     }
 }
@@ -210,6 +222,12 @@ impl Drop for Exchange<'_> {
         if request.method != "initialize" {
             link.outbox.send(cancellation(id, "the proxy has stopped waiting"));
         }
-        link.raise_doubt(if request.is_settled.get() { Doubt::Slight } else { Doubt::Grave(id) });
+        // A server that does one thing at a time may be busy with an earlier call, whose own limit
+        // is then the one to go by.
+        if request.is_settled.get() || link.oldest_timed_call().is_some_and(|oldest| oldest < id) {
+            link.doubt_slightly(&request);
+        } else if !matches!(link.doubt(), Doubt::Grave(_)) {
+            link.set_doubt(Doubt::Grave(id));
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::sync::{Notify, SetOnce};
 
@@ -30,8 +31,10 @@ pub(crate) struct Request {
     pub(crate) cancelled: SetOnce<()>,
     /// One of its attempts has been answered well, so any other is only a hedge that lost.
     pub(crate) is_settled: Cell<bool>,
-    /// For a subscription: the client has been told that it stands.
-    pub(crate) is_acknowledged: Cell<bool>,
+    /// The shortest of its time limits, once it is under a policy. Some requests have none.
+    pub(crate) longest_silence: Cell<Option<Duration>>,
+    /// For a subscription: how many servers have acknowledged it.
+    pub(crate) acknowledgements: Cell<u64>,
 }
 
 impl Request {
@@ -62,16 +65,20 @@ impl Request {
         })
     }
 
+    pub(crate) fn text(&self) -> Json<'_> {
+        Json(&self.text)
+    }
+
     pub(crate) fn id(&self) -> Json<'_> {
-        Json(&self.text).at(&self.id)
+        self.text().at(&self.id)
     }
 
     pub(crate) fn params(&self) -> Json<'_> {
-        Json(&self.text).at(&self.params)
+        self.text().at(&self.params)
     }
 
     pub(super) fn meta(&self) -> Json<'_> {
-        Json(&self.text).at(&self.meta)
+        self.text().at(&self.meta)
     }
 
     pub(super) fn size(&self) -> usize {
@@ -79,7 +86,7 @@ impl Request {
     }
 
     pub(super) fn with_id(&self, id: u64) -> String {
-        Json(&self.text).with(self.id(), &id.to_string())
+        self.text().with(self.id(), &id.to_string())
     }
 
     /// Whether it stays open for as long as the client wants notifications.

@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::Deserializer;
-use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// The text of one value. Its parts are slices of the same text.
@@ -35,10 +35,11 @@ impl<'a> Json<'a> {
         self.fields([name])[0]
     }
 
-    /// The items of an array; none if this is anything else.
-    pub(crate) fn items(self) -> Vec<Self> {
-        let items: Vec<&RawValue> = serde_json::from_str(self.0).unwrap_or_default();
-        items.into_iter().map(|item| Json(item.get())).collect()
+    /// The first items of an array, up to `most`; none if this is anything else.
+    pub(crate) fn items(self, most: usize) -> Vec<Self> {
+        let mut reader = serde_json::Deserializer::from_str(self.0);
+        let items = reader.deserialize_seq(ItemsVisitor(most)).ok();
+        items.filter(|_| reader.end().is_ok()).unwrap_or_default()
     }
 
     pub(crate) fn string(self) -> Option<Cow<'a, str>> {
@@ -91,6 +92,24 @@ impl<'a> Json<'a> {
 impl fmt::Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0)
+    }
+}
+
+struct ItemsVisitor(usize);
+
+impl<'a> Visitor<'a> for ItemsVisitor {
+    type Value = Vec<Json<'a>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element::<&RawValue>()? {
+            items.extend((items.len() < self.0).then(|| Json(item.get())));
+        }
+        Ok(items)
     }
 }
 

@@ -13,10 +13,14 @@ pub(crate) const PARSE_ERROR: i32 = -32700;
 pub(crate) const INVALID_REQUEST: i32 = -32600;
 pub(crate) const INTERNAL_ERROR: i32 = -32603;
 
+const MAX_BATCH: usize = 4096;
+
 /// What one line holds.
 pub(crate) enum Frame<'a> {
     One(Message<'a>),
     Batch(Vec<Message<'a>>),
+    /// A list of more than [`MAX_BATCH`] items.
+    TooMany,
     /// Not JSON, or neither an object nor a list that has one.
     Other,
 }
@@ -26,7 +30,11 @@ impl Frame<'_> {
         if let Some(message) = Message::parse(Json(line)) {
             return Frame::One(message);
         }
-        let batch: Vec<_> = Json(line).items().into_iter().filter_map(Message::parse).collect();
+        let items = Json(line).items(MAX_BATCH + 1);
+        if items.len() > MAX_BATCH {
+            return Frame::TooMany;
+        }
+        let batch: Vec<_> = items.into_iter().filter_map(Message::parse).collect();
         if batch.is_empty() { Frame::Other } else { Frame::Batch(batch) }
     }
 }
@@ -95,6 +103,11 @@ impl Answer {
 
     pub(crate) fn text(&self) -> Json<'_> {
         Json(&self.text)
+    }
+
+    /// The id of the attempt that it answers.
+    pub(crate) fn attempt(&self) -> u64 {
+        self.text().at(&self.id).number().unwrap_or_default()
     }
 
     /// Its `result` or its `error`.

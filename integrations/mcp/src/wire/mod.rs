@@ -17,5 +17,7 @@ pub(crate) use self::outbox::Outbox;
 
 /// What is said of a message over [`MAX_MESSAGE`].
 pub(crate) const TOO_LARGE: &str = "is over the limit of 64 MiB";
+/// What is said of a batch with too many members.
+pub(crate) const TOO_MANY: &str = "is a batch of over 4,096";
 /// What is said of a line that starts like a message and cannot be read.
 pub(crate) const NOT_JSON: &str = "is not valid JSON-RPC";

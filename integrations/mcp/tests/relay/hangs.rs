@@ -159,3 +159,20 @@ fn a_tasks_result_is_awaited_for_as_long_as_its_server_lives() {
         assert_eq!(stage.client.next().await["error"]["code"], -32603);
     });
 }
+
+#[test]
+fn a_server_that_is_busy_with_an_earlier_call_is_not_replaced_for_a_later_one() {
+    play(BRIEF, async |mut stage| {
+        let mut server = stage.connected().await;
+        stage.client.send(call("write")).await;
+        sleep(secs(1)).await;
+        stage.client.send(request("x", "x/y", json!({}))).await;
+        sleep(secs(8)).await;
+        server.peer.send(progress(1)).await;
+        stage.client.next().await;
+        assert_eq!(stage.client.next().await["id"], "x");
+        sleep(secs(7)).await;
+        server.peer.serve("tools/call", text("done")).await;
+        assert_eq!(stage.client.next().await["result"], text("done"));
+    });
+}

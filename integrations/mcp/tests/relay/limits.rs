@@ -36,6 +36,8 @@ fn a_broken_message_is_answered_at_once() {
         for (line, id, code) in [
             (r#"{"id":7,"method":"tools/call","params":{"a":NaN}}"#, json!(7), -32700),
             ("hello", json!(null), -32700),
+            (r#"{"id":null,"method":"tools/call","params":{"name":"a"}}"#, json!(null), -32600),
+            (&json!(vec![call("read"); 4097]).to_string(), json!(null), -32600),
             (r#"{"id":7,"method":5}"#, json!(7), -32600),
         ] {
             stage.client.send(line).await;
@@ -102,5 +104,31 @@ fn open_requests_are_bounded() {
         let refusal = stage.client.next().await;
         assert_eq!(refusal["id"], "4096");
         assert!(refusal["error"]["message"].as_str().unwrap().contains("too many"));
+    });
+}
+
+#[test]
+fn a_call_does_not_time_out_while_the_client_is_not_reading() {
+    play(r#"timeout = "2s""#, async |mut stage| {
+        let mut server = stage.connected().await;
+        stage.client.send(call("write")).await;
+        server.peer.send(notification("a", json!(["x".repeat(1 << 20)]))).await;
+        server.peer.serve("tools/call", text("done")).await;
+        server.peer.expect_silence(secs(60)).await;
+        stage.client.expect("a").await;
+        assert_eq!(stage.client.next().await["result"], text("done"));
+    });
+}
+
+#[test]
+fn a_batch_does_not_hold_large_answers_for_a_member_that_hangs() {
+    play("", async |mut stage| {
+        let (mut server, start) = (stage.connected().await, Instant::now());
+        stage.client.send(json!([request("p", "ping", json!({})), call("write")])).await;
+        let batch = server.peer.next().await;
+        server.peer.answer(&batch[0], json!("x".repeat(16 << 20))).await;
+        assert_eq!(stage.client.next().await[0]["id"], "p");
+        assert_eq!(start.elapsed(), secs(0));
+        assert_eq!(stage.client.next().await[0]["id"], "c");
     });
 }

@@ -77,6 +77,84 @@ fn cursors_that_go_round_are_given_up() {
             server.peer.serve("tools/list", json!({ "tools": [], "nextCursor": "again" })).await;
         }
         assert!(!is_retried(&mut stage, &mut server).await);
-        stage.exchange(&mut server, call("put"), text("done")).await;
+    });
+}
+
+#[test]
+fn a_list_that_fails_is_asked_for_again_but_not_before_every_call() {
+    play("Transient", async |mut stage| {
+        let mut server = stage.initialized().await;
+        for _ in 0..3 {
+            stage.client.send(call("read")).await;
+            let id = server.peer.expect("tools/list").await["id"].take();
+            server.peer.send(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": 1 } })).await;
+            assert!(!is_retried(&mut stage, &mut server).await);
+        }
+        stage.exchange(&mut server, call("read"), text("done")).await;
+        stage.client.expect_silence(secs(60)).await;
+        stage.client.send(call("read")).await;
+        server.peer.serve("tools/list", tools()).await;
+        assert!(is_retried(&mut stage, &mut server).await);
+    });
+}
+
+#[test]
+fn a_page_that_was_asked_for_before_a_change_is_not_believed() {
+    for is_clients in [true, false] {
+        play("", async |mut stage| {
+            let mut server = stage.initialized().await;
+            let first =
+                if is_clients { request("l", "tools/list", json!({})) } else { call("read") };
+            stage.client.send(first).await;
+            let listing = server.peer.expect("tools/list").await;
+            server.peer.send(notification("notifications/tools/list_changed", json!({}))).await;
+            server.peer.answer(&listing, tools()).await;
+            stage.client.next().await;
+            if is_clients {
+                assert_eq!(stage.client.next().await["result"], tools());
+                stage.client.send(call("read")).await;
+            }
+            server.peer.serve("tools/list", json!({ "tools": [{ "name": "read" }] })).await;
+            assert!(!is_retried(&mut stage, &mut server).await);
+        });
+    }
+}
+
+#[test]
+fn a_retry_needs_the_new_servers_word() {
+    for dies_again in [true, false] {
+        play("", async |mut stage| {
+            let mut server = stage.connected().await;
+            stage.client.send(call("read")).await;
+            server.peer.expect("tools/call").await;
+            drop(server);
+            let mut server = stage.restarted().await;
+            server.peer.expect("tools/list").await;
+            if dies_again {
+                drop(server);
+                let mut server = stage.restarted().await;
+                server.peer.serve("tools/list", tools()).await;
+                server.peer.expect("tools/call").await;
+            } else {
+                assert!(stage.error_text().await.contains("unknown"));
+                server.peer.expect_silence(secs(60)).await;
+            }
+        });
+    }
+}
+
+#[test]
+fn nothing_overtakes_a_call_that_waits_for_the_list() {
+    play("", async |mut stage| {
+        let mut server = stage.initialized().await;
+        stage.client.send(call("write")).await;
+        stage.client.send(notification("a", json!({}))).await;
+        stage.client.send(request("r", "resources/read", json!({}))).await;
+        let listing = server.peer.expect("tools/list").await;
+        server.peer.expect_silence(secs(1)).await;
+        server.peer.answer(&listing, tools()).await;
+        for method in ["tools/call", "a", "resources/read"] {
+            server.peer.expect(method).await;
+        }
     });
 }

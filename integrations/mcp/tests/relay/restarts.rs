@@ -194,3 +194,15 @@ fn a_call_that_kills_every_server_does_not_keep_the_next_one_waiting_long() {
         server.peer.expect("ping").await;
     });
 }
+
+#[test]
+fn a_subscription_that_kills_every_server_fails() {
+    play("", async |mut stage| {
+        stage.client.send(modern(request("s", "subscriptions/listen", json!({})))).await;
+        for _ in 0..3 {
+            stage.started().await.peer.expect("subscriptions/listen").await;
+        }
+        assert_eq!(stage.client.next().await["error"]["code"], -32603);
+        stage.started().await.peer.expect_silence(secs(60)).await;
+    });
+}

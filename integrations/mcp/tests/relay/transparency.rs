@@ -118,6 +118,8 @@ fn what_is_no_message_goes_to_standard_error() {
         let mut server = stage.connected().await;
         server.peer.send(r#"{"result":{"content":[{"text":"a secret, cut sh"#).await;
         server.peer.send(r#"Loading{"jsonrpc":"2.0","id":9,"result":"a secret"}"#).await;
+        server.peer.send(r#"the rest of a secret"}]}}"#).await;
+        stage.exchange(&mut server, call("read"), text("whole")).await;
         for stray in ["Listening {", "42", r#"{"level":30,"method":"GET","id":7}"#] {
             server.peer.send(stray).await;
             let mut line = String::new();

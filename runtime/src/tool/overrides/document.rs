@@ -121,7 +121,7 @@ impl<'de> Visitor<'de> for ToolsVisitor {
         while let Some(name) = map.next_key_seed(KeyVisitor(None))? {
             entries.push(ToolEntry { options: map.next_value_seed(OptionsVisitor(&name))?, name });
         }
-        Ok(Overrides { entries })
+        Ok(Overrides { entries, ..Overrides::default() })
     }
 }
 

@@ -45,6 +45,10 @@ use crate::policy::{PolicyError, finding};
 pub struct Overrides {
     /// As they were written. `apply` finds the mistakes, so that it can tell them all at once.
     entries: Vec<ToolEntry>,
+    /// Keys of the program's own that the file may have, to be suggested for a misspelt one.
+    own_keys: Vec<&'static str>,
+    /// The fix for an option that a tool was not made for, where its code is not the user's.
+    fix_in_code: Option<&'static str>,
 }
 
 impl Overrides {
@@ -58,7 +62,7 @@ impl Overrides {
     /// For a name that no tool has, a wrong option or value, and whatever the compiler would have
     /// refused or the tool was not compiled to do. Nothing is changed then.
     pub fn apply(&self) -> Result<(), PolicyError> {
-        let (rules, mut mistakes) = OverrideRules::parse(&self.entries);
+        let (rules, mut mistakes) = OverrideRules::parse(&self.entries, &self.own_keys);
         let mut registry = REGISTRY.lock();
         let tools = registry.tools();
         let baselines: Vec<_> = tools.iter().map(|tool| tool.baseline()).collect();
@@ -69,6 +73,9 @@ impl Overrides {
         let (tunings, unsuited): (Vec<_>, Vec<_>) =
             baselines.iter().filter(|_| mistakes.is_empty()).map(|tool| rules.tune(tool)).unzip();
         mistakes.extend(unsuited.into_iter().flatten());
+        if let Some(fix) = self.fix_in_code {
+            mistakes.iter_mut().for_each(|mistake| mistake.reword_fix_in_code(fix));
+        }
         Mistake::error(&mistakes).map_or(Ok(()), Err)?;
 
         tools.iter().zip(tunings).for_each(|(tool, tuning)| tool.retune(tuning));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use resilient_tools_policies::{Diagnostic, Facts, OptionId, OptionRow, OptionSet, Options};
 
 use super::document::{ToolEntry, WrittenValue};
-use super::tune::{Baseline, Override};
+use super::tune::{Baseline, ONLY_IN_CODE, Override};
 use crate::call::Tuning;
 use crate::policy::{PolicyError, finding};
 
@@ -19,12 +19,12 @@ impl OverrideRules {
     pub(in crate::tool) const NONE: OverrideRules = OverrideRules(BTreeMap::new());
 
     /// The rules, and the mistakes that show without a tool in hand.
-    pub(super) fn parse(entries: &[ToolEntry]) -> (OverrideRules, Vec<Mistake>) {
+    pub(super) fn parse(entries: &[ToolEntry], own_keys: &[&str]) -> (OverrideRules, Vec<Mistake>) {
         let (mut rules, mut mistakes) = (BTreeMap::new(), Vec::new());
         for ToolEntry { name, options } in entries {
             let mut parsed = Override::default();
             for (key, value) in options {
-                let wrong = read(&mut parsed, key, value).err();
+                let wrong = read(&mut parsed, key, value, own_keys).err();
                 mistakes.extend(wrong.map(|why| Mistake::of_option(name, key, why)));
             }
             if parsed.policy.is_some() && parsed.options.retry.is_some() {
@@ -82,14 +82,19 @@ impl OverrideRules {
 }
 
 /// Reads one key of a tool.
-fn read(parsed: &mut Override, key: &str, value: &WrittenValue) -> Result<(), Diagnostic> {
+fn read(
+    parsed: &mut Override,
+    key: &str,
+    value: &WrittenValue,
+    own_keys: &[&str],
+) -> Result<(), Diagnostic> {
     if key.eq_ignore_ascii_case(OFF) {
         return parsed.off.replace(value.flag()?).map_or(Ok(()), |_| Err(given_twice()));
     }
     let is_open = |row: &OptionRow| row.is_literal() || row.id == OptionId::Policy;
     let Some(row) = OptionRow::named(key) else {
         value.text()?;
-        let known = [OptionRow::names(is_open), vec![OFF]].concat();
+        let known = [OptionRow::names(is_open), vec![OFF], own_keys.to_vec()].concat();
         return Err(Diagnostic::unknown(0..0, "option", key, &known));
     };
     if !is_open(row) {
@@ -131,6 +136,12 @@ impl Mistake {
     fn at(keys: Vec<String>, place: &str, mut finding: Diagnostic) -> Mistake {
         finding.message = format!("{place}: {}", finding.message);
         Mistake { keys, finding }
+    }
+
+    pub(super) fn reword_fix_in_code(&mut self, fix: &str) {
+        if self.finding.help.as_deref() == Some(ONLY_IN_CODE) {
+            self.finding.help = Some(fix.to_owned());
+        }
     }
 
     /// The error for these, if there are any. Tools of one name often have the same.

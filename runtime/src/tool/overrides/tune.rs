@@ -12,7 +12,8 @@ use crate::base::Name;
 use crate::call::Tuning;
 use crate::policy::{LoadedPolicy, finding};
 
-const ONLY_IN_CODE: &str = "remove it from the overrides; only the tool's code can allow it";
+pub(super) const ONLY_IN_CODE: &str =
+    "remove it from the overrides; only the tool's code can allow it";
 
 /// What the overrides say for one name.
 #[derive(Clone, Default)]

@@ -1,0 +1,68 @@
+//! The two requests that may rightly stay open for any length of time.
+
+use std::rc::Rc;
+
+use tokio::select;
+use tokio::time::sleep;
+
+use super::Relay;
+use crate::policy::longest_silence;
+use crate::session::{Doubt, Loss, Request, SUBSCRIPTION_ID};
+use crate::wire::{Answer, Json, until};
+
+/// A subscription fails once this many servers in a row have died before they acknowledged it.
+const MOST_DEATHS: u32 = 3;
+
+impl Relay<'_> {
+    /// A subscription is made again with each new server.
+    pub(super) async fn listen(&self, request: &Rc<Request>) -> String {
+        let mut deaths = 0;
+        loop {
+            let acknowledged = request.acknowledgements.get();
+            if acknowledged > 0 {
+                until(&self.link.changed, || self.link.is_ready()).await;
+            }
+            let outcome = self.ask_without_limit(request).await;
+            deaths = if request.acknowledgements.get() > acknowledged { 0 } else { deaths + 1 };
+            match outcome {
+                Ok(answer) => {
+                    let text = answer.with_id(request.id());
+                    let id = Json(&text).get("result").get("_meta").get(SUBSCRIPTION_ID);
+                    return Json(&text).with(id, request.id().0);
+                }
+                Err(Loss::Died(_)) if deaths < MOST_DEATHS => {}
+                Err(loss) => return self.refuse(request, &request.method, &loss.into(), false),
+            }
+        }
+    }
+
+    /// A task takes as long as it takes, so only the server's health is checked meanwhile, unless
+    /// another call's limits are doing that.
+    pub(super) async fn await_task(&self, request: &Rc<Request>) -> String {
+        let link = &self.link;
+        let checking = async {
+            loop {
+                sleep(longest_silence(&self.tools.for_method(&request.method))).await;
+                let is_busy = self.questions.stop_clocks() || link.oldest_timed_call().is_some();
+                if link.is_ready() && !is_busy {
+                    link.set_doubt(Doubt::Grave(link.fresh_id()));
+                }
+            }
+        };
+        let outcome = select! {
+            biased;
+            outcome = self.ask_without_limit(request) => outcome,
+            never = checking => never,
+        };
+        match outcome {
+            Ok(answer) => answer.with_id(request.id()),
+            // The task may have been a write, and has died with its server.
+            Err(loss) => self.refuse(request, &request.method, &loss.into(), true),
+        }
+    }
+
+    async fn ask_without_limit(&self, request: &Rc<Request>) -> Result<Answer, Loss> {
+        self.link.ready().await?;
+        self.link.send(request)?.outcome().await
+    }
+}
