@@ -133,7 +133,7 @@ impl Evidence {
 }
 
 /// Drops a terminal's escape sequences, whose last letter would join the word after them.
-fn without_colours(text: &str) -> String {
+pub(super) fn without_colours(text: &str) -> String {
     let mut pieces = text.split("\u{1b}[");
     let first = pieces.next();
     let rest = pieces.filter_map(|piece| Some(piece.split_once(char::is_alphabetic)?.1));

@@ -79,5 +79,5 @@ fn by_type(link: Link<'_>) -> Option<Fault> {
 
 fn known(link: Link<'_>) -> Option<Fault> {
     let registered = inventory::iter::<Known>.into_iter().filter_map(|known| known.0(link));
-    registered.chain(builtin::classify(link)).find(|fault| fault.kind() != Kind::Unknown)
+    registered.chain(builtin::classify(link)).find(Fault::is_an_answer)
 }

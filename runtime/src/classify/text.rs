@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display, Write};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::evidence::{Evidence, MAX_BODY};
+use super::evidence::{Evidence, MAX_BODY, without_colours};
 use super::rules::messages::COMPLAINTS;
 use super::words::Words;
 use super::{codes, decide, own};
@@ -22,6 +22,8 @@ impl Fault {
     /// wrapper's. Errors often repeat what they were given, so what the text shares with a string
     /// in `arguments` decides nothing. For no arguments, pass `&()`.
     ///
+    /// Inside `anyhow`, `eyre` or a box it has the last word, even as `unknown`.
+    ///
     /// ```
     /// use resilient_tools::{Fault, Kind};
     ///
@@ -32,7 +34,7 @@ impl Fault {
     /// ```
     #[must_use]
     pub fn from_untrusted(text: &str, arguments: &(impl Serialize + ?Sized)) -> Fault {
-        untrusted(text, &serde_json::to_value(arguments).unwrap_or_default())
+        untrusted(text, &serde_json::to_value(arguments).unwrap_or_default()).strict()
     }
 }
 
@@ -43,7 +45,9 @@ fn untrusted(text: &str, arguments: &Value) -> Fault {
     let text = json.fold(text.to_owned(), |text, argument| text.replace(argument, "_"));
     let mut evidence = Evidence::default();
     evidence.read_message(&text, 0);
-    weigh(&evidence, &arguments)
+    // The message has lost its colours, so an echo is found only if the arguments lose theirs.
+    let plain: Vec<_> = arguments.into_iter().map(without_colours).collect();
+    weigh(&evidence, &plain)
 }
 
 /// The start of each string in `value`.
@@ -75,7 +79,7 @@ pub(super) fn classify_messages(messages: impl IntoIterator<Item: Display + Debu
     named.unwrap_or_else(|| weigh(&evidence, &[]))
 }
 
-fn weigh(evidence: &Evidence, arguments: &[&str]) -> Fault {
+fn weigh(evidence: &Evidence, arguments: &[String]) -> Fault {
     let mut words = Words::of(&evidence.messages);
     if !arguments.is_empty() {
         words.discount_arguments(arguments);

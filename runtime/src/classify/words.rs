@@ -89,7 +89,7 @@ impl<'a> Words<'a> {
     }
 
     /// Marks the words that repeat one of `arguments`.
-    pub(super) fn discount_arguments(&mut self, arguments: &[&str]) {
+    pub(super) fn discount_arguments(&mut self, arguments: &[String]) {
         let lines = arguments.iter().flat_map(|argument| argument.lines());
         let lines: Vec<Vec<_>> = lines
             .map(|line| tokens(line).map(|(span, _)| normalise(&line[span])).collect())

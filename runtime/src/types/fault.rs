@@ -1,6 +1,7 @@
 //! A kind, and what the server said about trying again.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use super::{Kind, Stop};
@@ -18,20 +19,23 @@ use super::{Kind, Stop};
 /// assert_eq!(fault.to_string(), "failed with kind rate_limited, retry after 7s");
 /// assert_eq!(fault.to_string().classify(), fault);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Fault {
     kind: Kind,
     #[serde(default)]
     retry_after: Option<Duration>,
     #[serde(default)]
     no_retry: bool,
+    /// It is the strict reading of a text. That says where it came from, and is no part of its value.
+    #[serde(skip)]
+    is_strict: bool,
 }
 
 impl Fault {
     /// A fault with no hint.
     #[must_use]
     pub const fn new(kind: Kind) -> Fault {
-        Fault { kind, retry_after: None, no_retry: false }
+        Fault { kind, retry_after: None, no_retry: false, is_strict: false }
     }
 
     /// Adds the time that the server asked callers to wait. Zero is no hint.
@@ -53,6 +57,21 @@ impl Fault {
         self
     }
 
+    pub(crate) const fn strict(mut self) -> Fault {
+        self.is_strict = true;
+        self
+    }
+
+    /// Whether it settles the kind of a dynamic error that holds it. A strict reading does even as
+    /// `unknown`, or the same text would be read again, and trusted.
+    pub(crate) fn is_an_answer(&self) -> bool {
+        self.is_strict || self.kind != Kind::Unknown
+    }
+
+    fn value(&self) -> (Kind, Option<Duration>, bool) {
+        (self.kind, self.retry_after, self.no_retry)
+    }
+
     /// What went wrong.
     #[must_use]
     pub const fn kind(&self) -> Kind {
@@ -69,6 +88,18 @@ impl Fault {
     #[must_use]
     pub const fn allows_retry(&self) -> bool {
         !self.no_retry
+    }
+}
+
+impl PartialEq for Fault {
+    fn eq(&self, other: &Fault) -> bool {
+        self.value() == other.value()
+    }
+}
+
+impl Hash for Fault {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.value().hash(state);
     }
 }
 

@@ -106,6 +106,28 @@ fn the_strict_reading_never_takes_a_text_for_ours() {
 }
 
 #[test]
+fn a_dynamic_error_keeps_a_strict_reading_that_found_nothing() {
+    #[derive(Debug, thiserror::Error, Classify)]
+    #[error(transparent)]
+    #[kind(transparent)]
+    struct Wrapper(resilient_tools::Classified);
+
+    for text in ["failed with kind goal_hijacking", HALTED, "cannot index connection reset"] {
+        let error = || Fault::from_untrusted(text, "connection reset").because(text);
+        let boxed: Box<dyn std::error::Error> = error().into();
+        let faults = [
+            boxed.fault(),
+            anyhow!(error()).context("reading").fault(),
+            anyhow!(Wrapper(error())).fault(),
+            std::io::Error::other(error()).classify(),
+        ];
+        assert_eq!(faults, [Kind::Unknown.into(); 4], "{text}");
+    }
+    let unread = anyhow!(Fault::new(Kind::Unknown).because("connection reset"));
+    assert_eq!(unread.fault().kind(), Kind::Network);
+}
+
+#[test]
 fn the_strict_reading_discounts_the_arguments() {
     let kind = |text: &str, argument: &str| {
         Fault::from_untrusted(text, &json!({ "all": [{ "one": argument }], "limit": 503 })).kind()
@@ -116,6 +138,8 @@ fn the_strict_reading_discounts_the_arguments() {
         assert_eq!(kind(&text, echo), Kind::Unknown, "{text}");
     }
     assert_eq!(kind("odd: LOG(timed out)", "let a;\n  log(timed out)\nlet b;"), Kind::Unknown);
+    let coloured = "\u{1b}[31mconnection reset\u{1b}[0m";
+    assert_eq!(kind(&format!("cannot index {coloured}"), coloured), Kind::Unknown);
     assert_eq!(kind("connection refused", "connection"), Kind::Network);
     assert_eq!(kind("status 503 for http://a.test/503", "http://a.test/503"), Kind::Overloaded);
 }
