@@ -204,3 +204,40 @@ async fn two_functions_of_one_name_that_name_their_effects_are_warned_once() {
     let lines = logged(async { (ship(1).await, ship(2).await) }).await;
     assert_eq!((lines.len(), count(&lines, "`ship` is the name of two functions")), (1, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_an_idempotent_tool_under_a_repeated_call_is_warned_of_its_new_key() {
+    #[resilient(write, idempotent)]
+    async fn post() -> Result<Option<String>> {
+        Ok(resilient_tools::attempt::idempotency_key())
+    }
+    #[resilient]
+    async fn read() -> Result<Option<String>> {
+        Ok(resilient_tools::attempt::idempotency_key())
+    }
+    #[resilient(retry = "fixed(1s)")]
+    async fn order(shop: &Service) -> Result<Option<String>> {
+        read().await?;
+        shop.reach()?;
+        post().await
+    }
+    let warning = "has read a new idempotency key";
+    assert_eq!(count(&logged(order(&Service::healthy())).await, warning), 0);
+    let lines = logged(order(&Service::failing([Kind::Network]))).await;
+    assert_eq!((count(&lines, warning), count(&lines, "`post` has read")), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn keys_by_order_are_counted_for_the_whole_step_at_any_depth() {
+    #[resilient(write, idempotent)]
+    async fn post() -> Result<Option<String>> {
+        Ok(resilient_tools::attempt::idempotency_key())
+    }
+    #[resilient]
+    async fn helper() -> Result<Option<String>> {
+        post().await
+    }
+    let plan = resilient_tools::plan::Plan::<anyhow::Error>::new("posts");
+    let mut plan = plan.step("post", |_| async { Ok([helper().await?, helper().await?]) });
+    assert_eq!(count(&logged(plan.run(&Run::new())).await, "a second idempotency key"), 1);
+}

@@ -19,6 +19,7 @@ fn a_turn_after_the_deadline_is_refused_and_a_hint_holds_the_others() {
     let [a, b] = server.workers();
     assert_eq!(a.ask("hourly x ok"), "ok");
     assert_eq!([b.ask("hourly x ok"), b.ask("hourly y ok")], ["at_capacity", "ok"]);
+    assert_eq!(b.ask("minutes-to-turn x"), "60");
 
     assert_eq!(a.ask("hourly z busy"), "failed");
     pass_news(&a, &b);
@@ -36,4 +37,18 @@ fn windows_of_tokens_are_shared_for_each_model_and_corrected_by_reports() {
     let asked = ["large 500 0", "large 350 350", "small 200 0", "small 50 50"];
     let answers = asked.map(|request| b.ask(&format!("tokens {request}")));
     assert_eq!(answers, ["at_capacity", "ok", "at_capacity", "ok"]);
+}
+
+#[test]
+#[ignore = "needs redis-server; run .ci/redis"]
+fn a_workers_first_call_waits_for_the_fleets_turn_and_a_hedge_takes_one() {
+    let server = Server::start();
+    let [a, b] = server.workers();
+    let start = std::time::Instant::now();
+    assert_eq!([a.ask("half-second"), b.ask("half-second")], ["ok"; 2]);
+    assert!(start.elapsed().as_millis() >= 490);
+
+    assert_eq!(a.ask("hedged"), "ok");
+    pass_news(&a, &b);
+    assert_eq!(b.ask("hedged"), "at_capacity");
 }

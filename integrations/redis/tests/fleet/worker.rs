@@ -90,6 +90,19 @@ fn hourly(host: &str, outcome: &str) -> Result<(), Error> {
     service(outcome)
 }
 
+#[resilient(rate_limit = "2/s")]
+fn half_second() -> Result<(), Error> {
+    Ok(())
+}
+
+#[resilient(rate_limit = "1/h, burst 2", hedge = "10ms", deadline = "30s")]
+async fn hedged() -> Result<(), Error> {
+    if resilient_tools::attempt::number() == Some(1) {
+        std::future::pending::<()>().await;
+    }
+    Ok(())
+}
+
 #[resilient(rate_limit = "1000/s, burst 9, 600 tokens/h, per model", models(model = [name]),
             spend = tokens(most), deadline = "30s")]
 fn by_tokens(name: &str, most: u64, used: u64) -> Result<(), Error> {
@@ -257,6 +270,12 @@ impl Worker {
             }),
 
             ["hourly", host, outcome] => show(hourly(host, outcome)),
+            ["half-second"] => show(half_second()),
+            ["hedged"] => show(runtime.block_on(hedged())),
+            ["minutes-to-turn", host] => {
+                let wait = hourly(host, "ok").unwrap_err().classify().retry_after();
+                wait.unwrap_or_default().as_secs().div_ceil(60).to_string()
+            }
             ["tokens", model, most, used] => {
                 show(by_tokens(model, most.parse().unwrap(), used.parse().unwrap()))
             }

@@ -189,3 +189,42 @@ async fn an_inner_call_with_no_model_to_switch_to_has_spent_nothing() {
     outer(async || single(&service).await).await.unwrap_err();
     assert_eq!(service.count(), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sibling_that_began_earlier_and_ends_later_does_not_hide_spent_retries() {
+    #[resilient]
+    async fn slow() -> Result<()> {
+        pause(60_000).await;
+        Ok(())
+    }
+    let service = Service::down(Kind::Network);
+    let result = outer(async || tokio::join!(biased; slow(), inner(&service)).1).await;
+    assert_eq!((kind(result), service.count()), (Kind::Network, 5));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_has_ended_or_was_dropped_overlaps_none_after_it() {
+    let [healthy, dead, own] =
+        [Service::healthy(), Service::down(Kind::Network), Service::down(Kind::Network)];
+    let body = async || {
+        inner(&healthy).await?;
+        tokio::time::timeout(ms(10), inner(&dead)).await.unwrap_err();
+        inner(&dead).await.unwrap_err();
+        inner(&healthy).await?;
+        own.reach()
+    };
+    assert_eq!((kind(outer(body).await), own.count()), (Kind::Network, 5));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempts_own_timeout_is_retried_though_a_call_inside_had_spent_its_retries() {
+    #[resilient(retry = "fixed(1s)", attempts = 2, timeout = "1m")]
+    async fn tool(service: &Service) -> Result<()> {
+        inner(service).await.unwrap_err();
+        std::future::pending().await
+    }
+    let service = Service::down(Kind::Timeout);
+    let error = tool(&service).await.unwrap_err().to_string();
+    assert_eq!(service.count(), 10);
+    assert!(!error.contains("took effect"), "nothing inside it was a write: {error}");
+}

@@ -169,3 +169,42 @@ async fn a_runs_deadline_waits_for_the_person_too() {
     let late = run.scope(approved(900)).await;
     assert_eq!((kind(late), start.elapsed()), (Kind::BudgetExhausted, ms(HOUR + 1500)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_runs_again_when_a_task_that_nobody_awaits_ends_its_pause() {
+    #[resilient(timeout = "2s")]
+    async fn tool() -> Result<()> {
+        tokio::spawn(attempt::carry(ask()));
+        pending().await
+    }
+    let start = Instant::now();
+    let result = tokio::time::timeout(ms(2 * HOUR), tool()).await.unwrap();
+    assert_eq!((kind(result), start.elapsed()), (Kind::Timeout, ms(HOUR + 2000)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_earlier_attempts_pause_does_not_lengthen_the_next_ones_timeout() {
+    #[resilient(retry = "fixed(1s)", attempts = 2, timeout = "2s")]
+    async fn tool() -> Result<()> {
+        if attempt::number() == Some(1) {
+            ask().await;
+        }
+        pending().await
+    }
+    let start = Instant::now();
+    assert_eq!((kind(tool().await), start.elapsed()), (Kind::Timeout, ms(HOUR + 5000)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_call_still_sees_what_is_left_of_its_runs_deadline() {
+    #[resilient(timeout = "1s")]
+    async fn tool() -> Result<Option<std::time::Duration>> {
+        let later = async {
+            pause(HOUR).await;
+            attempt::time_left()
+        };
+        Ok(attempt::paused(later).await)
+    }
+    let run = Run::builder().budget(Budget::new().deadline(ms(5000))).build();
+    assert_eq!(run.scope(tool()).await.unwrap(), Some(ms(5000)));
+}

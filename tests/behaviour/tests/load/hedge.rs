@@ -157,3 +157,14 @@ async fn the_earlier_failure_keeps_its_hint_and_a_security_kind_ends_the_race() 
     let ended = kind(tool(&service, Kind::GoalHijacking.into()).await);
     assert_eq!((ended, service.now()), (Kind::GoalHijacking, 200));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_takes_a_turn_that_is_free_and_waits_for_none() {
+    #[resilient(hedge = "100ms", rate_limit = limit)]
+    async fn tool(limit: &resilient_tools::RateLimit, service: &Service) -> anyhow::Result<u32> {
+        play(service, &[(5000, true), (10, true)]).await
+    }
+    for (rule, winner) in [("1/s, burst 2", 2), ("1/m", 1)] {
+        assert_eq!(tool(&rule.parse().unwrap(), &Service::new()).await.unwrap(), winner, "{rule}");
+    }
+}

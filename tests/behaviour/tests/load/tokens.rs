@@ -161,3 +161,42 @@ async fn a_report_of_a_plain_cost_gives_no_tokens_back() {
     assert_eq!((ledger.usage().total(), ledger.unconfirmed_tokens()), (1200, 1200));
     assert_eq!((ledger.cost(), ledger.unconfirmed_cost()), (Some(Cost::millis(2)), Cost::ZERO));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_small_request_in_another_task_does_not_take_a_large_one_for_absent() {
+    let api = std::sync::Arc::new(Api::new("600 tokens/m"));
+    let tasks = [600, 600, 10].map(|size| {
+        let api = std::sync::Arc::clone(&api);
+        tokio::spawn(async move { api.ask(size, None).await })
+    });
+    join_all(tasks).await;
+    assert_eq!(api.1.requests(), [0, 60_000, 61_000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_report_of_more_is_drawn_from_the_bucket_as_it_is_then() {
+    #[resilient(rate_limit = limit, spend = tokens(100))]
+    async fn slow(limit: &RateLimit) -> Result<()> {
+        pause(120_000).await;
+        attempt::spent(tokens(400));
+        Ok(())
+    }
+    let api = Api::new("600 tokens/m");
+    slow(&api.0).await.unwrap();
+    assert_eq!(api.starts(&[600]).await, [150_000]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_keys_with_full_buckets_does_not_push_a_drained_one_out() {
+    #[resilient(rate_limit = "600 tokens/m", spend = tokens(size), key = tenant)]
+    async fn ask(tenant: u32, size: u64) -> Result<()> {
+        Ok(())
+    }
+    let service = Service::new();
+    ask(0, 600).await.unwrap();
+    for tenant in 1..=50_000 {
+        ask(tenant, 0).await.unwrap();
+    }
+    ask(0, 600).await.unwrap();
+    assert_eq!(service.now(), 60_000);
+}

@@ -215,3 +215,15 @@ async fn a_model_that_comes_back_during_a_later_step_is_switched_to() {
     assert_eq!(provider.models(), "aaab");
     assert_eq!(provider.seen(|it| it.second), [0, 20, 40, 40]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_call_whose_model_goes_out_meanwhile_takes_the_next() {
+    #[resilient(policy = Eager, models(model = ["large", "small"]), breaker = "1/1h", concurrency = 1)]
+    async fn ask() -> Result<&'static str> {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        anyhow::ensure!(*model == "small", Fault::new(Kind::Overloaded));
+        Ok(*model)
+    }
+    let (first, queued) = tokio::join!(biased; ask(), ask());
+    assert_eq!([first.unwrap(), queued.unwrap()], ["small"; 2]);
+}

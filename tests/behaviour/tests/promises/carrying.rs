@@ -176,3 +176,50 @@ fn a_task_that_a_body_drives_is_outside_its_attempt_and_its_run() {
     let seen = Run::new().enter(|| blocking(&runtime)).unwrap();
     assert_eq!(seen, [(Some(1), true), (None, false), (Some(1), true), (None, true)]);
 }
+
+#[test]
+fn a_driven_task_is_outside_a_call_with_no_run_and_a_run_with_no_call() {
+    #[resilient]
+    fn drive(runtime: &tokio::runtime::Runtime) -> Result<Option<u32>> {
+        Ok(runtime.block_on(runtime.spawn(async { attempt::number() }))?)
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    assert_eq!(drive(&runtime).unwrap(), None);
+    let task = runtime.spawn(async { Run::current().is_some() });
+    assert!(!Run::new().enter(|| runtime.block_on(task)).unwrap());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_carried_call_that_begins_after_the_time_limit_is_not_made() {
+    #[resilient]
+    async fn read(service: Arc<Service>) -> Result<()> {
+        service.reach()
+    }
+    #[resilient(timeout = "1s")]
+    async fn start(service: Arc<Service>) -> Result<JoinHandle<Result<()>>> {
+        Ok(tokio::spawn(attempt::carry(async {
+            pause(1000).await;
+            read(service).await
+        })))
+    }
+    let service = Arc::new(Service::healthy());
+    let late = start(Arc::clone(&service)).await.unwrap().await.unwrap();
+    assert_eq!((kind(late), service.count()), (Kind::Timeout, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_heartbeat_from_a_call_inside_keeps_the_outer_one_alive() {
+    #[resilient]
+    async fn upload() -> Result<()> {
+        for _ in 0..5 {
+            pause(900).await;
+            attempt::heartbeat();
+        }
+        Ok(())
+    }
+    #[resilient(idle_timeout = "1s")]
+    async fn back_up() -> Result<()> {
+        tokio::spawn(attempt::carry(upload())).await?
+    }
+    back_up().await.unwrap();
+}

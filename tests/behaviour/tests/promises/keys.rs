@@ -115,3 +115,21 @@ async fn a_variant_goes_by_its_name_and_an_absent_value_is_refused() {
     assert!(book(&Some(1)).is_ok());
     assert_eq!([kind(book(&None::<u32>)), kind(book(&()))], [Kind::ExecutionError; 2]);
 }
+
+#[test]
+fn a_key_that_names_no_effect_is_new_in_each_process() {
+    #[resilient(write, idempotent)]
+    fn post() -> Result<String> {
+        Ok(attempt::idempotency_key().unwrap())
+    }
+    if std::env::var_os("PRINT_A_KEY").is_some() {
+        return println!("key={}", post().unwrap());
+    }
+    let [first, second] = [(); 2].map(|()| {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        again.args(["--nocapture", "a_key_that_names_no_effect_is_new_in_each_process"]);
+        let printed = String::from_utf8(again.env("PRINT_A_KEY", "1").output().unwrap().stdout);
+        printed.unwrap().split_once("key=").unwrap().1[..36].to_owned()
+    });
+    assert_ne!(first, second);
+}

@@ -157,3 +157,36 @@ fn a_sync_tool_passes_the_async_calls_whose_thread_it_blocks() {
     let (others, blocking) = runtime.block_on(calls);
     assert!(blocking.is_ok() && others.iter().all(Result::is_ok));
 }
+
+/// Runs `call`, and also polls it at these times, as a neighbour in its task would.
+async fn also_polled_at<T>(times: &[u64], call: impl Future<Output = T>) -> T {
+    let mut call = pin!(call);
+    let start = tokio::time::Instant::now();
+    for time in times {
+        assert!(tokio::time::timeout_at(start + ms(*time), &mut call).await.is_err());
+    }
+    call.await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_further_poll_during_the_grace_does_not_put_the_turn_off() {
+    let api = Api::new("1/s", "100");
+    api.get(0).await.unwrap();
+    let _absent = api.abandon(1);
+    also_polled_at(&[1002], api.get(0)).await.unwrap();
+    assert_eq!(api.2.requests(), [0, 1005]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_between_unpolled_ones_notices_in_time_and_then_passes_them_without_a_rest() {
+    for (polls, expected) in [(&[][..], 1010..=1510), (&[1000, 1005, 1007], 1010..=1010)] {
+        let api = Api::new("1/s", "100");
+        api.get(0).await.unwrap();
+        let _ahead = api.abandon(3);
+        let mut middle = pin!(api.get(0));
+        assert!(middle.as_mut().now_or_never().is_none());
+        let _behind = api.abandon(1);
+        also_polled_at(polls, middle).await.unwrap();
+        assert!(expected.contains(&api.2.now()), "{polls:?}: {}", api.2.now());
+    }
+}

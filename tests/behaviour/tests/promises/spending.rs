@@ -243,3 +243,37 @@ fn a_report_does_not_replace_one_for_another_run() {
     delegate(&runs).unwrap();
     assert_eq!(runs.each_ref().map(booked), [["2", "0"], ["1", "0"]]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_does_not_back_off_for_a_retry_that_it_cannot_afford() {
+    #[resilient(retry = "fixed(1m)", timeout = "1s", spend = Cost::units(2))]
+    async fn ask(service: &Service) -> Result<()> {
+        service.reach_slowly(5000).await
+    }
+    let service = Service::healthy();
+    run_with(3).scope(ask(&service)).await.unwrap_err();
+    assert_eq!((service.count(), service.now()), (1, 1000));
+}
+
+#[test]
+fn the_run_that_reserved_pays_at_its_own_price_wherever_the_report_is_made() {
+    #[resilient(spend = Spend::tokens("model", Usage::new(5000, 0)))]
+    fn ask(other: &Run) -> Result<()> {
+        other.enter(|| attempt::spent(Spend::tokens("model", Usage::new(1000, 0))));
+        Ok(())
+    }
+    let [payer, other] = [1, 3].map(|units| {
+        Run::builder().price("model", Price::per_thousand(Cost::units(units), Cost::ZERO)).build()
+    });
+    payer.enter(|| ask(&other)).unwrap();
+    assert_eq!([&payer, &other].map(booked), [["1", "0"], ["0", "0"]]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_that_a_shared_budget_has_no_room_for_is_no_shortage() {
+    let team = Run::builder().budget(Budget::new().cost(Cost::units(2))).share_budget("hedging");
+    let (other, run, service) = (team.clone().build(), team.build(), Service::healthy());
+    let _held = other.reserve(Cost::units(1)).await.unwrap();
+    run.scope(hedged(&service, 900)).await.unwrap();
+    assert_eq!((service.count(), run.finish().status()), (1, RunStatus::Completed));
+}

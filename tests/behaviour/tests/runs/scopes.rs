@@ -107,3 +107,13 @@ fn a_full_table_forgets_the_least_recently_used_run() {
     assert_eq!(runs.len(), 3);
     assert_ne!(id(&runs, "once"), once);
 }
+
+/// The MCP integration answers one call in several rounds by this means.
+#[tokio::test]
+async fn a_later_round_of_a_call_is_no_step_but_a_call_of_another_tool_is() {
+    let run = Run::new();
+    for (continued, steps) in [("look", 0), ("look", 0), ("other", 1)] {
+        resilient_tools::__private::continuing(&run, continued, look(1)).await.unwrap();
+        assert_eq!(run.ledger().steps(), steps, "{continued}");
+    }
+}
