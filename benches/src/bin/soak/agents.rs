@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use rand::{random, random_range, random_ratio};
-use resilient_tools::{Budget, Classify, Cost, Kind, Run};
+use resilient_tools::{Classifiable, Classify, Kind, Run};
 use tokio::time::{sleep, timeout};
 
-use crate::server::{Pool, TENANTS};
-use crate::tools::{self, PlannedPanic};
+use crate::episode::Episode;
+use crate::operator;
+use crate::promises::Promise;
+use crate::server::Pool;
+use crate::tools::{self, Error, PlannedPanic};
 
 pub struct Soak {
-    pool: Pool,
+    pool: Arc<Pool>,
     calls: u64,
     tickets: AtomicU64,
     outcomes: Mutex<BTreeMap<String, u64>>,
@@ -27,7 +30,7 @@ pub struct Soak {
 impl Soak {
     pub fn new(pool: Pool, calls: u64, live_megabytes: fn() -> f64) -> Soak {
         let (tickets, outcomes, heap) = Default::default();
-        Soak { pool, calls, tickets, outcomes, live_megabytes, heap }
+        Soak { pool: Arc::new(pool), calls, tickets, outcomes, live_megabytes, heap }
     }
 
     /// How many calls ended in each way.
@@ -43,25 +46,23 @@ impl Soak {
     /// Runs episodes until the calls are used up. Each is a new task, as a server's requests are.
     pub async fn work(self: Arc<Self>) {
         while self.tickets.load(Relaxed) < self.calls {
-            let episode = Arc::clone(&self).episode();
-            let task = if random() {
-                let budget = Budget::new().steps(12).cost(Cost::millis(4));
-                tokio::spawn(Run::builder().budget(budget).build().scope(episode))
-            } else {
-                tokio::spawn(episode)
+            let episode = Episode::begin(Arc::clone(&self.pool));
+            let calls = Arc::clone(&self).make_calls(Arc::clone(&episode));
+            let task = match &episode.run {
+                Some(run) => tokio::spawn(run.scope(calls)),
+                None => tokio::spawn(calls),
             };
             task.await.expect("only planned panics happen");
         }
     }
 
-    async fn episode(self: Arc<Self>) {
-        let tenant = random_range(0..TENANTS);
+    async fn make_calls(self: Arc<Self>, episode: Arc<Episode>) {
         let stuck = random_ratio(1, 10);
         for _ in 0..random_range(1..=15) {
             if !self.begin_call() {
                 return;
             }
-            let outcome = self.disturbed_call(tenant, if stuck { 0 } else { random() }).await;
+            let outcome = Soak::disturbed_call(&episode, if stuck { 0 } else { random() }).await;
             *self.outcomes.lock().unwrap().entry(outcome).or_default() += 1;
         }
     }
@@ -75,7 +76,7 @@ impl Soak {
     }
 
     /// Makes a call, now and then dropping it or cancelling its run, and says how it ended.
-    async fn disturbed_call(&self, tenant: u8, query: u32) -> String {
+    async fn disturbed_call(episode: &Arc<Episode>, query: u32) -> String {
         let moment = Duration::from_millis(random_range(0..300));
         let patience = if random_ratio(1, 25) { moment } else { Duration::MAX };
         if random_ratio(1, 200)
@@ -83,20 +84,9 @@ impl Soak {
         {
             tokio::spawn(sleep(moment).map(move |()| run.cancel()));
         }
-        let call = async {
-            match random_range(0..4) {
-                0 => tools::fetch(&self.pool, tenant, query).await,
-                1 => tools::delegate(&self.pool, tenant, query).await,
-                _ => tools::search(&self.pool, tenant, query).await,
-            }
-        };
-        match timeout(patience, AssertUnwindSafe(call).catch_unwind()).await {
-            Ok(Ok(Ok(answer))) => {
-                assert_eq!(answer, query, "a call got another call's answer");
-                "succeeded".to_owned()
-            }
-            Ok(Ok(Err(error))) => {
-                let kind = error.classify().kind();
+        match timeout(patience, AssertUnwindSafe(call(episode, query)).catch_unwind()).await {
+            Ok(Ok(Ok(()))) => "succeeded".to_owned(),
+            Ok(Ok(Err(kind))) => {
                 // Callers that came straight back would spend the whole soak on refusals.
                 if matches!(kind, Kind::CircuitOpen | Kind::AtCapacity) {
                     sleep(Duration::from_millis(random_range(1000..5000))).await;
@@ -108,4 +98,38 @@ impl Soak {
             Err(_) => "dropped".to_owned(),
         }
     }
+}
+
+/// Calls one of the tools.
+async fn call(episode: &Arc<Episode>, query: u32) -> Result<(), Kind> {
+    let is_own = |answer| assert_eq!(answer, query, "a call got another call's answer");
+    let result = match random_range(0..16) {
+        0..2 => tools::fetch(episode, query).await.map(is_own),
+        2..4 => tools::delegate(episode, query).await.map(is_own),
+        4 => tools::order(episode, &Arc::default()).await,
+        5 => tools::book(episode, query, &OnceLock::new()).await,
+        6 => tools::survey(episode).await,
+        7..9 => tools::answer(episode, &mut 0).await,
+        9 => notify(episode).await,
+        10 => return read_page(query).await,
+        _ => tools::search(episode, query).await.map(is_own),
+    };
+    result.map_err(|error| error.classify().kind())
+}
+
+async fn notify(episode: &Episode) -> Result<(), Error> {
+    let (began_in, mut ran_in) = (operator::spell_of_off(), None);
+    let result = tools::notify(episode, &mut ran_in).await;
+    if began_in.is_some() {
+        Promise::OffHolds.check(ran_in != began_in);
+    }
+    result
+}
+
+async fn read_page(address: u32) -> Result<(), Kind> {
+    let result = tools::read_page(address).await;
+    if let Some(run) = Run::current() {
+        Promise::TextStaysText.check(run.halt().is_none_or(|halt| halt.tool() != "read_page"));
+    }
+    result.map_err(|error| error.fault().kind())
 }

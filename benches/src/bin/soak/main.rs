@@ -1,8 +1,11 @@
 //! A million calls from 10,000 tasks to a faulty server, with cancellations and panics.
 //!
-//! Passes if every call ends, no place in a limit is lost, and the heap stays flat.
+//! Passes if every promise in `promises.rs` was put to the test and never broken.
 
 mod agents;
+mod episode;
+mod operator;
+mod promises;
 mod server;
 mod tools;
 
@@ -11,13 +14,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use clap::Parser;
-use futures_util::future::try_join_all;
+use clap::{Parser, ValueEnum};
+use futures_util::future::{join_all, try_join_all};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use tokio::sync::Barrier;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use agents::Soak;
+use promises::{Promise, Tally};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -37,6 +41,9 @@ struct Arguments {
     /// Fail if the calls have not all ended after this many seconds.
     #[arg(long, default_value_t = 600)]
     seconds: u64,
+    /// Misuse the library in one way, to see the check of that name fail.
+    #[arg(long)]
+    mistake: Option<Promise>,
 }
 
 fn live_megabytes() -> f64 {
@@ -46,11 +53,21 @@ fn live_megabytes() -> f64 {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { calls, tasks, seconds } = Arguments::parse();
+    let Arguments { calls, tasks, seconds, mistake } = Arguments::parse();
+    promises::MISTAKE.get_or_init(|| mistake);
     let soak = Arc::new(Soak::new(server::Pool::start().await?, calls, live_megabytes));
     let start = Instant::now();
-    let agents = try_join_all((0..tasks).map(|_| tokio::spawn(Arc::clone(&soak).work())));
+    let operator = tokio::spawn(operator::operate());
+    let agents = async {
+        try_join_all((0..tasks).map(|_| tokio::spawn(Arc::clone(&soak).work()))).await?;
+        // A carried task may outlive its call.
+        while episode::under_way() > 0 {
+            sleep(Duration::from_millis(10)).await;
+        }
+        anyhow::Ok(())
+    };
     let finished = timeout(Duration::from_secs(seconds), agents).await;
+    ensure!(!operator.is_finished(), "the operator has failed");
 
     let (outcomes, heap) = (soak.outcomes(), soak.heap());
     let ended: u64 = outcomes.values().sum();
@@ -65,20 +82,30 @@ async fn main() -> anyhow::Result<()> {
     }
     println!("| afterwards | {:.1} MB |\n", live_megabytes());
 
+    (0..episode::under_way()).for_each(|_| Promise::CallsEnd.check(false));
+    join_all((0..server::TENANTS).map(check_places)).await;
+    let mut tenths = heap.values();
+    let first = tenths.next().copied().unwrap_or_default();
+    tenths.for_each(|megabytes| Promise::FlatHeap.check(*megabytes <= first * MOST_GROWTH));
+    let verdict = report_promises();
     finished.context("the time ran out")??;
-    ensure!(ended == calls, "{} calls never ended", calls - ended);
-    every_place_is_free().await?;
-    let growth = heap.values().copied().fold(0.0, f64::max) / heap[&(calls / 10)];
-    println!("No place was lost. The largest heap was {growth:.2}× that at the first tenth.");
-    ensure!(growth <= MOST_GROWTH, "the heap grew");
-    Ok(())
+    verdict
 }
 
-async fn every_place_is_free() -> anyhow::Result<()> {
-    for tenant in 0..server::TENANTS {
-        let barrier = Barrier::new(tools::PLACES);
-        let all = try_join_all((0..tools::PLACES).map(|_| tools::meet(tenant, &barrier)));
-        timeout(Duration::from_secs(10), all).await.context("a place in a limit was lost")??;
+async fn check_places(tenant: u8) {
+    let barrier = Barrier::new(tools::PLACES);
+    let all = try_join_all((0..tools::PLACES).map(|_| tools::meet(tenant, &barrier)));
+    Promise::PlacesFreed.check(matches!(timeout(Duration::from_secs(10), all).await, Ok(Ok(_))));
+}
+
+fn report_promises() -> anyhow::Result<()> {
+    println!("| Promise | Checked | Broken |\n|---|--:|--:|");
+    let mut failed: Vec<&Promise> = Vec::new();
+    for promise in Promise::value_variants() {
+        let Tally { checked, broken } = promise.tally();
+        println!("| {} | {checked} | {broken} |", promise.describe());
+        failed.extend((checked == 0 || broken > 0).then_some(promise));
     }
+    ensure!(failed.is_empty(), "broken, or never checked: {failed:?}");
     Ok(())
 }
