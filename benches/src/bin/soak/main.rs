@@ -32,7 +32,7 @@ const MOST_GROWTH: f64 = 1.1;
 /// Soaks resilient-tools against a faulty server on loopback.
 #[derive(Parser)]
 struct Arguments {
-    /// How many calls to make in all.
+    /// How many calls to make in all. In a short soak the heap is still warming up, and fails its check.
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(10..))]
     calls: u64,
     /// How many tasks make them.
