@@ -366,8 +366,8 @@ impl Call {
         self.guard_attempts_over();
         self.set_working(false);
         self.inner_call.iter_mut().for_each(InnerCall::finish);
-        let retries = self.mode != CallMode::PlanStep && self.tool.facts().retries;
-        if kind == Kind::Unknown && spent.is_none() && retries {
+        let retries = || self.mode != CallMode::PlanStep && self.tool.facts().retries;
+        if kind == Kind::Unknown && spent.is_none() && retries() {
             advise(&self.tool.name, self.tool.id(), Advice::UnknownError);
         }
         match failure.origin {
