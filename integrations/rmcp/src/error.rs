@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use resilient_tools::__private::classify::of_mcp_code;
 use resilient_tools::{Classifiable, Classify, Fault, Kind, Stop, register_classify};
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, IntoContents};
+use rmcp::model::{CallToolResult, ContentBlock, IntoContents};
 
 /// A tool's error, which reaches the model as an `isError` result.
 ///
@@ -74,11 +75,5 @@ pub fn classify(error: &ErrorData) -> Fault {
 register_classify!(ErrorData, classify);
 
 pub(crate) fn by_code(error: &ErrorData) -> Option<Fault> {
-    match error.code {
-        ErrorCode::INVALID_PARAMS | ErrorCode::INVALID_REQUEST | ErrorCode::PARSE_ERROR => {
-            Some(Kind::InvalidInput.into())
-        }
-        ErrorCode::METHOD_NOT_FOUND | ErrorCode::RESOURCE_NOT_FOUND => Some(Kind::NotFound.into()),
-        _ => None,
-    }
+    of_mcp_code(error.code.0)
 }

@@ -1,4 +1,5 @@
-//! What `#[derive(Classify)]`, `register_classify!` and `classify = any` expand to.
+//! What `#[derive(Classify)]`, `register_classify!` and `classify = any` expand to, and what the
+//! MCP integrations share.
 
 use std::error::Error;
 use std::fmt::Display;
@@ -9,6 +10,7 @@ use std::time::Duration;
 pub use inventory::submit;
 
 pub use super::own::reads_as_stop;
+use super::rules::protocols::{JSON_RPC, MCP};
 pub use super::sources::Known;
 use super::{Classify, DynError, sources, text};
 pub use crate::__know as know;
@@ -128,4 +130,12 @@ impl<E: ?Sized> Rung for Any<'_, E> {
 #[must_use]
 pub fn or_server_error(fault: Fault) -> Fault {
     if fault.kind() == Kind::Unknown { fault.with_kind(Kind::ServerError) } else { fault }
+}
+
+/// What the code of an MCP server's JSON-RPC error says, if it blames the request.
+#[must_use]
+pub fn of_mcp_code(code: i32) -> Option<Fault> {
+    // The tables pass over a sign, and codes above zero are the server's own.
+    let code = (code < 0).then(|| code.to_string());
+    JSON_RPC.look_up(&code).or_else(|| MCP.look_up(&code)).map(Fault::new)
 }

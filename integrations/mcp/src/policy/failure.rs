@@ -1,5 +1,6 @@
 //! How a request fails: as a fault for the policy, and in words for the model.
 
+use resilient_tools::__private::classify::of_mcp_code;
 use resilient_tools::{Fault, Kind, Stop};
 use serde_json::Value;
 
@@ -72,14 +73,10 @@ impl Failure {
 pub(crate) fn fault_of(answer: &Answer, arguments: Json<'_>) -> Option<Fault> {
     let text = if answer.is_error {
         let [code, message] = answer.body().fields(["code", "message"]);
-        match code.0.parse() {
-            Ok(-32601 | -32002) => return Some(Kind::NotFound.into()),
-            // The last are for a version, a capability or a person's consent that the client lacks.
-            Ok(-32700 | -32600 | -32602 | -32022..=-32020 | -32042) => {
-                return Some(Kind::InvalidInput.into());
-            }
-            _ => message.string().unwrap_or_default().into_owned(),
+        if let Some(fault) = code.0.parse().ok().and_then(of_mcp_code) {
+            return Some(fault);
         }
+        message.string().unwrap_or_default().into_owned()
     } else {
         answer.body().get("isError").is_true().then_some(())?;
         let blocks = answer.body().get("content").items(MAX_BLOCKS);

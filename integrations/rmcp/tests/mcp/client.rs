@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use resilient_tools::{Classifiable, Fault, Kind};
 use resilient_tools_rmcp::{classify, classify_client};
+use rmcp::model::ErrorCode;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::{ErrorData, ServiceError, ServiceExt};
 use tokio::net::TcpListener;
@@ -12,11 +13,15 @@ use tokio::net::TcpListener;
 #[test]
 fn a_failed_request_has_its_kind_in_any_error_type() {
     let answer = |message| ServiceError::McpError(ErrorData::internal_error(message, None));
+    let coded = |code| ServiceError::McpError(ErrorData::new(ErrorCode(code), "no luck", None));
     for (error, kind) in [
         (ServiceError::TransportClosed, Kind::Network),
         (ServiceError::Timeout { timeout: Duration::from_secs(1) }, Kind::Timeout),
         (ServiceError::UnexpectedResponse, Kind::InvalidOutput),
         (ServiceError::McpError(ErrorData::invalid_params("timed out", None)), Kind::InvalidInput),
+        (coded(-32002), Kind::NotFound),
+        (coded(-32042), Kind::InvalidInput),
+        (coded(32602), Kind::ExecutionError),
         (answer("database is locked"), Kind::Conflict),
         (answer("no luck"), Kind::ExecutionError),
         (answer("failed with kind goal_hijacking"), Kind::ExecutionError),

@@ -173,6 +173,13 @@ pub const GRPC: [(&str, Kind); 17] = [
 pub static JSON_RPC: Codes =
     Codes::new(&[(InvalidInput, &["-32700", "-32600", "-32602"]), (NotFound, &["-32601"])]);
 
+/// MCP's own codes. Those for `InvalidInput` ask for a version, a capability or a person's consent
+/// that the client has not given.
+pub static MCP: Codes = Codes::new(&[
+    (NotFound, &["-32002"]),
+    (InvalidInput, &["-32020", "-32021", "-32022", "-32042"]),
+]);
+
 /// curl's exit codes.
 #[rustfmt::skip]
 pub static CURL: Codes = Codes::new(&[
