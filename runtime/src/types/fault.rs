@@ -19,7 +19,7 @@ use super::{Kind, Stop};
 /// assert_eq!(fault.to_string(), "failed with kind rate_limited, retry after 7s");
 /// assert_eq!(fault.to_string().classify(), fault);
 /// ```
-#[derive(Clone, Copy, Debug, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Fault {
     kind: Kind,
     #[serde(default)]
@@ -100,6 +100,16 @@ impl PartialEq for Fault {
 impl Hash for Fault {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.value().hash(state);
+    }
+}
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fault")
+            .field("kind", &self.kind)
+            .field("retry_after", &self.retry_after)
+            .field("no_retry", &self.no_retry)
+            .finish()
     }
 }
 
