@@ -200,7 +200,7 @@ impl Account {
         left.min()
     }
 
-    /// When the nearest deadline is reached. A run whose clock stands still reaches none.
+    /// When the nearest deadline is reached. A clock that stands still short of one never does.
     #[inline]
     pub(crate) fn due(&self) -> Time {
         self.with_deadlines().fold(Time::NEVER, |due, account| due.min(account.own_due()))
@@ -216,11 +216,13 @@ impl Account {
     }
 
     /// Stops or restarts the clock of the time budget. `running` is asked under the lock, so that of
-    /// two changes at once the later answer stands.
-    pub(crate) fn set_running(&self, running: impl FnOnce() -> bool, now: Time) {
+    /// two changes at once the later answer stands. Gives whether that has brought a deadline nearer.
+    pub(crate) fn set_running(&self, running: impl FnOnce() -> bool, now: Time) -> bool {
         let mut books = self.books.lock();
+        let was_never_due = books.due().is_none();
         books.elapsed = books.elapsed(now);
         books.running_since = running().then_some(now);
+        was_never_due && books.due().is_some()
     }
 }
 
@@ -279,8 +281,11 @@ impl AccountData {
     }
 
     fn due(&self) -> Option<Time> {
-        let since = self.running_since?;
-        Some(since + self.budget.deadline?.saturating_sub(self.worked(since)))
+        let limit = self.budget.deadline?;
+        match self.running_since {
+            Some(since) => Some(since + limit.saturating_sub(self.worked(since))),
+            None => (self.worked(Time::LONG_AGO) >= limit).then_some(Time::LONG_AGO),
+        }
     }
 
     #[inline]

@@ -17,7 +17,7 @@ impl Run {
     /// `cancelled`. A sync body that is running is not interrupted.
     pub fn cancel(&self) {
         if !self.0.cancelled.swap(true, Ordering::SeqCst) {
-            self.0.for_family(|run| run.watchers.wake_all());
+            self.0.wake_family();
             self.0.emit(Event::new(What::RunCancelled));
         }
     }
@@ -158,6 +158,7 @@ impl RunData {
             self.handed_off.store(!halt.terminated, Ordering::SeqCst);
         }
         self.for_family(RunData::update_clock);
+        self.wake_family();
         self.emit(Event {
             tool: Some(halt.tool.clone()),
             kind: Some(halt.kind),

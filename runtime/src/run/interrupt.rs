@@ -20,7 +20,7 @@ impl Drop for RunWatch<'_> {
 }
 
 impl Run {
-    /// Woken when this run or an ancestor is halted or cancelled, or its deadline may have moved.
+    /// Woken when this run or an ancestor is halted or cancelled, or its deadline comes nearer.
     #[inline]
     pub(crate) fn watchers(&self) -> &Watchers {
         &self.0.watchers

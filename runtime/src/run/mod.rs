@@ -149,7 +149,7 @@ impl Run {
     /// Replaces the run's own limits, as in `run.set_budget(run.budget().steps(50))`.
     pub fn set_budget(&self, budget: Budget) {
         self.0.account.set_budget(budget);
-        self.0.for_family(|run| run.watchers.wake_all());
+        self.0.wake_family();
     }
 
     /// What this run and its children have used.
@@ -232,12 +232,19 @@ impl RunData {
         }
     }
 
-    /// Stops or starts the clock of the time budget, as the run and its ancestors now stand.
+    /// Wakes all that waits in this run and its descendants.
+    fn wake_family(&self) {
+        self.for_family(|run| run.watchers.wake_all());
+    }
+
+    /// Stops or starts the clock of the time budget, as the run and its ancestors now stand. Nobody
+    /// need hear that it has stopped, since a timer that fires too early is set again.
     fn update_clock(&self) {
         let waits =
             || self.activity.is_paused() || self.lineage().any(|run| run.handed_off.load(SeqCst));
-        self.account.set_running(|| !self.ended.load(SeqCst) && !waits(), Time::now());
-        self.watchers.wake_all();
+        if self.account.set_running(|| !self.ended.load(SeqCst) && !waits(), Time::now()) {
+            self.wake_family();
+        }
     }
 
     fn status(&self) -> RunStatus {

@@ -25,6 +25,11 @@ impl Run {
         state.checkpointed.worked += news.worked;
         self.0.account.add_earlier_work(news.worked);
         self.0.account.settle(Reserved::default(), &news);
+        drop(state);
+        // The earlier work brings the deadlines of the ancestors nearer too.
+        if let Some(root) = self.lineage().last().filter(|_| !news.worked.is_zero()) {
+            root.wake_family();
+        }
     }
 
     /// Undoes [`Run::mark_failed`], as a failed plan gets another try.

@@ -1,10 +1,15 @@
 //! `attempt::paused`.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
 use anyhow::Result;
 use behaviour_tests::{Service, items, kind, ms, pause};
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::future::join_all;
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use resilient_tools::plan::Plan;
 use resilient_tools::{Budget, Kind, Run, attempt, policy, resilient};
 use tokio::time::Instant;
@@ -207,4 +212,65 @@ async fn a_paused_call_still_sees_what_is_left_of_its_runs_deadline() {
     }
     let run = Run::builder().budget(Budget::new().deadline(ms(5000))).build();
     assert_eq!(run.scope(tool()).await.unwrap(), Some(ms(5000)));
+}
+
+#[resilient(timeout = "2h")]
+async fn asks() -> Result<()> {
+    ask().await;
+    Ok(())
+}
+
+#[resilient(timeout = "2h")]
+async fn hangs(polls: Arc<AtomicU32>) -> Result<()> {
+    poll_fn(|_| {
+        polls.fetch_add(1, Relaxed);
+        Poll::Pending
+    })
+    .await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_hears_that_its_parents_clock_runs_again() {
+    #[resilient(timeout = "2h")]
+    async fn asks_then_hangs() -> Result<()> {
+        tokio::spawn(attempt::carry(attempt::paused(pause(500)))).await?;
+        pending().await
+    }
+    let parent = Run::builder().budget(Budget::new().deadline(ms(300))).build();
+    let child = || parent.child(Budget::new());
+    let (start, waiting) = (Instant::now(), tokio::spawn(child().scope(asks())));
+    let hung = child().scope(asks_then_hangs()).await;
+    assert_eq!((kind(hung), start.elapsed()), (Kind::BudgetExhausted, ms(800)));
+    assert_eq!((kind(waiting.await.unwrap()), start.elapsed()), (Kind::BudgetExhausted, ms(800)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_that_others_use_up_ends_a_paused_call_whichever_is_polled_first() {
+    for paused_first in [true, false] {
+        let run = Run::builder().budget(Budget::new().deadline(ms(300))).build();
+        let mut calls = [asks().boxed(), hangs(Arc::default()).boxed()];
+        calls.rotate_left(usize::from(!paused_first));
+        let start = Instant::now();
+        let kinds: Vec<_> = run.scope(join_all(calls)).await.into_iter().map(kind).collect();
+        assert_eq!((kinds, start.elapsed()), (vec![Kind::BudgetExhausted; 2], ms(300)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn beside_a_pause_calls_that_come_and_go_wake_nobody() {
+    #[resilient(timeout = "1s")]
+    async fn quick() -> Result<()> {
+        pause(1).await;
+        Ok(())
+    }
+    let run = Run::builder().budget(Budget::new().deadline(ms(HOUR))).build();
+    let polls = Arc::<AtomicU32>::default();
+    tokio::spawn(run.scope(asks()));
+    tokio::spawn(run.scope(hangs(Arc::clone(&polls))));
+    pause(1).await;
+    let before = polls.load(Relaxed);
+    for _ in 0..100 {
+        run.scope(quick()).await.unwrap();
+    }
+    assert_eq!(polls.load(Relaxed), before);
 }

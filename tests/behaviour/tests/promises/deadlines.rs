@@ -97,3 +97,21 @@ async fn it_goes_on_counting_when_a_plan_is_resumed_in_a_new_run() {
         (Status::Completed, 5000)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_waits_hears_of_the_time_that_a_resumed_plan_had_worked() {
+    let (store, service) = (MemoryStore::new(), &Service::healthy());
+    let start = async |parent: &Run| {
+        let plan = Plan::<anyhow::Error>::new("work").store(store.clone());
+        let mut plan = plan.step("slow", |_| reach(service, 60_000));
+        plan.run(&Run::builder().id("job").parent(parent).build()).await.unwrap();
+    };
+    start(&Run::builder().budget(within(2500)).build()).await;
+
+    let parent = Run::builder().budget(within(4000)).build();
+    let beside = async { kind(reach(&Service::healthy(), 60_000).await) };
+    let beside = tokio::spawn(parent.child(Budget::new()).scope(beside));
+    pause(100).await;
+    start(&parent).await;
+    assert_eq!((beside.await.unwrap(), service.now()), (Kind::BudgetExhausted, 4000));
+}
