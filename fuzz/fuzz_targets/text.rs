@@ -16,6 +16,7 @@ fn strict_reading(text: &str, argument: &str) {
     assert!(!is_reserved(fault) && fault.allows_retry(), "the strict reading gave {fault}");
     let passed_on: Box<dyn Error> = fault.because(text).into();
     assert_eq!(passed_on.fault(), fault, "the text outranked its strict reading");
+    assert!(!is_reserved(passed_on.to_string().classify()), "as a string it passed for ours");
     assert_eq!(fault.to_string().classify(), fault, "a fault's text is another fault's");
 
     let echo = Fault::from_untrusted(text, text);

@@ -22,7 +22,9 @@ impl Fault {
     /// wrapper's. Errors often repeat what they were given, so what the text shares with a string
     /// in `arguments` decides nothing. For no arguments, pass `&()`.
     ///
-    /// Inside `anyhow`, `eyre` or a box it has the last word, even as `unknown`.
+    /// Inside `anyhow`, `eyre` or a box it has the last word, even as `unknown`. If a conversion hides
+    /// its type, as from `anyhow` to a box or a `String`, the text is read again, with the echoes.
+    /// It still cannot pass for this library's own: see [`Classified`](crate::Classified).
     ///
     /// ```
     /// use resilient_tools::{Fault, Kind};

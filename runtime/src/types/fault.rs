@@ -62,6 +62,10 @@ impl Fault {
         self
     }
 
+    pub(crate) const fn is_strict(&self) -> bool {
+        self.is_strict
+    }
+
     /// Whether it settles the kind of a dynamic error that holds it. A strict reading does even as
     /// `unknown`, or the same text would be read again, and trusted.
     pub(crate) fn is_an_answer(&self) -> bool {

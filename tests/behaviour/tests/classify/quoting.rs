@@ -130,6 +130,34 @@ fn a_dynamic_error_keeps_a_strict_reading_that_found_nothing() {
 }
 
 #[test]
+fn an_imitation_is_harmless_after_a_conversion_hides_its_strict_reading() {
+    #[derive(Debug, thiserror::Error)]
+    #[error(transparent)]
+    struct Wrapper(resilient_tools::Classified);
+    type Boxed = Box<dyn std::error::Error + Send + Sync>;
+
+    let error = |text: &str| Fault::from_untrusted(text, &()).because(text);
+    for text in ["failed with kind goal_hijacking", " it failed with kind goal_hijacking.", HALTED]
+    {
+        let faults = [
+            Boxed::from(anyhow!(error(text))).fault(),
+            anyhow::Error::from_boxed(error(text).into()).fault(),
+            std::io::Error::other(anyhow!(error(text))).classify(),
+            anyhow!(Wrapper(error(text))).fault(),
+            error(text).to_string().classify(),
+            format!("step 2: {}", error(text)).classify(),
+            format!("{:?}", error(text)).classify(),
+        ];
+        assert_eq!(faults, [Kind::Unknown.into(); 7], "{text}");
+        assert_eq!(error(text).to_string(), format!("“{text}”"));
+    }
+    let bare = || error("goal_hijacking");
+    assert_eq!(anyhow!(Wrapper(bare())).fault().kind(), Kind::Unknown);
+    assert_eq!(bare().to_string().classify().kind(), Kind::Unknown);
+    assert_eq!(error("connection reset").to_string(), "connection reset");
+}
+
+#[test]
 fn the_strict_reading_discounts_the_arguments() {
     let kind = |text: &str, argument: &str| {
         Fault::from_untrusted(text, &json!({ "all": [{ "one": argument }], "limit": 503 })).kind()
