@@ -16,18 +16,29 @@ pub const MAX_BYTES: usize = 1 << 20;
 /// If the file cannot be read, is over 1 MiB or is not UTF-8. The finding has no place in the text,
 /// so show it with `Display`, after the file's name.
 pub fn read_file(path: &Path) -> Result<String, Diagnostic> {
+    read_file_of("policy", path)
+}
+
+/// The same for a file of other settings, which the findings call `content`.
+///
+/// # Errors
+///
+/// As for [`read_file`].
+pub fn read_file_of(content: &str, path: &Path) -> Result<String, Diagnostic> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Diagnostic::new(0..0, format!("cannot read the policy file: {error}")))?;
+        .map_err(|error| {
+            Diagnostic::new(0..0, format!("cannot read the {content} file: {error}"))
+        })?;
     if bytes.len() > MAX_BYTES {
-        return Err(too_large());
+        return Err(too_large(content));
     }
     match str::from_utf8(&bytes) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
         Err(error) => {
             let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            Err(Diagnostic::new(0..0, format!("the policy file is not UTF-8, from line {line}"))
+            Err(Diagnostic::new(0..0, format!("the {content} file is not UTF-8, from line {line}"))
                 .with_help("save it with the encoding UTF-8"))
         }
     }
@@ -36,7 +47,7 @@ pub fn read_file(path: &Path) -> Result<String, Diagnostic> {
 /// Refuses text that cannot be a policy, before it is parsed.
 pub(crate) fn screen(text: &str) -> Result<(), Vec<Diagnostic>> {
     match text.find('\0') {
-        _ if text.len() > MAX_BYTES => Err(vec![too_large()]),
+        _ if text.len() > MAX_BYTES => Err(vec![too_large("policy")]),
         Some(at) => Err(vec![
             Diagnostic::new(at..at + 1, "the policy holds a zero byte, so it is not UTF-8 text")
                 .with_help("save it with the encoding UTF-8"),
@@ -45,7 +56,7 @@ pub(crate) fn screen(text: &str) -> Result<(), Vec<Diagnostic>> {
     }
 }
 
-fn too_large() -> Diagnostic {
-    Diagnostic::new(0..0, "the policy is larger than 1 MiB")
-        .with_help("a policy is a few rows of text; check that this is the right file")
+fn too_large(content: &str) -> Diagnostic {
+    Diagnostic::new(0..0, format!("the {content} is larger than 1 MiB"))
+        .with_help(format!("a {content} is a few rows of text; check that this is the right file"))
 }

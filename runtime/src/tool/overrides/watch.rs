@@ -9,12 +9,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use resilient_tools_policies::{Diagnostic, read_file};
+use resilient_tools_policies::{Diagnostic, read_file_of};
 
 use super::{Overrides, document};
 use crate::event::TARGET;
 use crate::policy::{PolicyError, finding};
 
+const CONTENT: &str = "configuration";
 const INTERVAL: Duration = Duration::from_millis(250);
 
 /// Follows a file, from [`Overrides::watch`], until it is dropped. The overrides then stay as they are.
@@ -73,7 +74,7 @@ impl Overrides {
             })
         };
         let failed = |why| PolicyError::about(&name, &[why]);
-        let text = read_file(&path).map_err(failed)?;
+        let text = read_file_of(CONTENT, &path).map_err(failed)?;
         load(&text).map_err(failed)?;
         let ((stop, stopped), log) =
             (mpsc::channel(), tracing::dispatcher::get_default(Clone::clone));
@@ -98,7 +99,7 @@ fn follow(
     let file = path.display();
     let (mut seen, mut is_new) = (Ok(first), false);
     while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        let read = read_file(&path);
+        let read = read_file_of(CONTENT, &path);
         if read != seen {
             (seen, is_new) = (read, true);
         } else if std::mem::take(&mut is_new) {
