@@ -13,10 +13,10 @@ use resilient_tools::{Classifiable, Classify, Kind, Run};
 use tokio::time::{sleep, timeout};
 
 use crate::episode::Episode;
-use crate::operator;
 use crate::promises::Promise;
 use crate::server::Pool;
 use crate::tools::{self, Error, PlannedPanic};
+use crate::{hangs, operator};
 
 pub struct Soak {
     pool: Arc<Pool>,
@@ -103,7 +103,7 @@ impl Soak {
 /// Calls one of the tools.
 async fn call(episode: &Arc<Episode>, query: u32) -> Result<(), Kind> {
     let is_own = |answer| assert_eq!(answer, query, "a call got another call's answer");
-    let result = match random_range(0..16) {
+    let result = match random_range(0..17) {
         0..2 => tools::fetch(episode, query).await.map(is_own),
         2..4 => tools::delegate(episode, query).await.map(is_own),
         4 => tools::order(episode, &Arc::default()).await,
@@ -112,6 +112,7 @@ async fn call(episode: &Arc<Episode>, query: u32) -> Result<(), Kind> {
         7..9 => tools::answer(episode, &mut 0).await,
         9 => notify(episode).await,
         10 => return read_page(query).await,
+        11 => return hangs::interrupt_one().await,
         _ => tools::search(episode, query).await.map(is_own),
     };
     result.map_err(|error| error.classify().kind())

@@ -4,6 +4,7 @@
 
 mod agents;
 mod episode;
+mod hangs;
 mod operator;
 mod promises;
 mod server;

@@ -20,6 +20,10 @@ pub enum Promise {
     NothingHeld,
     /// Wait for good, with no time limit.
     CallsEnd,
+    /// Cancel another run than the one that waits, and set no deadline.
+    Interrupted,
+    /// Spawn a request with the run of another.
+    OwnRun,
     /// Forget a stream that has a place under `concurrency`.
     PlacesFreed,
     /// Leave `off` out of a retuning.
@@ -68,6 +72,10 @@ impl Promise {
             Promise::LedgerComplete => "Its ledger has all that was billed, and confirms no more",
             Promise::NothingHeld => "It ends with nothing reserved",
             Promise::CallsEnd => "An episode ends, with all that it spawned",
+            Promise::Interrupted => {
+                "Only its run's cancellation or deadline ends a call that hangs"
+            }
+            Promise::OwnRun => "A request is made in its own episode's run",
             Promise::PlacesFreed => "A tenant's places are all free afterwards",
             Promise::OffHolds => "A call begun under `off` does not run",
             Promise::TextStaysText => "A stranger's text halts no run",

@@ -51,6 +51,7 @@ pub const PLACES: usize = 16;
 static SHARED: Concurrency = concurrency!("16, queue 50");
 
 async fn request(episode: &Episode) -> Result<(), Error> {
+    Promise::OwnRun.check(Run::current() == episode.run);
     let status = episode.pool.request(episode.tenant).await?;
     if random_ratio(1, 200) {
         // Unlike `panic!`, this prints nothing.
@@ -171,7 +172,13 @@ fn tokens(count: u64) -> Spend<'static> {
 /// Spends from one budget in several tasks at once.
 #[resilient(deadline = "30s")]
 pub async fn survey(episode: &Arc<Episode>) -> Result<(), Error> {
-    let ask = |own: Arc<Episode>| tokio::spawn(attempt::carry(async move { ask(&own).await }));
+    let ask = |own: Arc<Episode>| {
+        let asking = async move { ask(&own).await };
+        match Promise::OwnRun.is_to_be_broken() {
+            true => tokio::spawn(Run::new().scope(asking)),
+            false => tokio::spawn(attempt::carry(asking)),
+        }
+    };
     let tasks = [(); 3].map(|()| joined(ask(Arc::clone(episode))));
     join_all(tasks).await.into_iter().collect()
 }

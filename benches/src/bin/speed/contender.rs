@@ -61,6 +61,11 @@ impl Contender {
                 Setting::Healthy | Setting::Refused => runtime.spawn(calls),
             };
             runtime.block_on(task).expect("every call ends as its row expects");
+            if let Some(lost @ 1..) = observer.as_ref().map(Observer::lost) {
+                eprintln!(
+                    "warning: {lost} events were lost, which costs less than delivering them"
+                );
+            }
         });
         Contender { name, role, threads: 1, future_size, repeat, partner: None }
     }
