@@ -295,3 +295,15 @@ fn memory_is_bounded_after_a_huge_batch_and_beside_a_call_that_never_ends() {
     let kept = measure(|| run.enter(work)).bytes_current;
     assert!(kept < 300_000, "{kept} bytes");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_that_repeated_a_batch_leaves_no_count_to_its_retry() {
+    #[resilient(retry = "fixed(1s)")]
+    async fn twice(service: &Service) -> Result<()> {
+        assert_eq!(turns(2).await, [0, 0]);
+        service.reach()
+    }
+    let service = Service::failing([Kind::Network; 3]);
+    twice(&service).await.unwrap();
+    assert_eq!((service.count(), turns(1).await), (4, vec![1]));
+}

@@ -282,3 +282,26 @@ async fn an_unguarded_calls_retry_forgets_its_earlier_attempts_and_nothing_else(
     upload(&Service::failing([Kind::Network; 3]), &mut ran).await.unwrap();
     assert_eq!(ran + &searches("a"), "aaaaa-");
 }
+
+#[test]
+fn without_same_result_another_kind_of_failure_is_no_progress() {
+    #[resilient(loop_guard = 3, ignore(service))]
+    fn reach(service: &Service) -> Result<()> {
+        service.reach()
+    }
+    let service = Service::failing([Kind::NotFound, Kind::Auth, Kind::NotFound]);
+    let kinds = Run::new().enter(|| [(); 3].map(|()| kind(reach(&service))));
+    assert_eq!(kinds, [Kind::NotFound, Kind::Auth, Kind::LoopDetected]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn outside_a_run_a_call_in_a_hook_is_inside_its_guarded_call_too() {
+    fn check(_page: &mut u32) -> Result<()> {
+        (0..5).try_for_each(|_| search("rules").map(drop))
+    }
+    #[resilient(loop_guard = 3, before(page = check))]
+    async fn open(page: u32) -> Result<u32> {
+        Ok(page)
+    }
+    assert_eq!(open(1).await.unwrap(), 1);
+}

@@ -188,3 +188,29 @@ async fn a_probe_repairs_so_that_its_breaker_can_close() {
     assert!(join_all([client.query(), client.query()]).await.iter().all(Result::is_ok));
     assert_eq!(client.issuer.count(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_repaired_once_the_breaker_is_forced_open() {
+    static BREAKER: resilient_tools::Breaker = resilient_tools::breaker!("1/30s");
+    static IS_REPAIRED: AtomicBool = AtomicBool::new(false);
+    async fn reconnect() -> Result<()> {
+        IS_REPAIRED.store(true, SeqCst);
+        Ok(())
+    }
+    #[resilient(policy = Reconnecting, breaker = BREAKER, repair = reconnect)]
+    async fn query(switch_off: bool) -> Result<()> {
+        if switch_off {
+            BREAKER.force_open();
+        }
+        Service::down(Kind::Network).reach()
+    }
+    for is_probe in [false, true] {
+        BREAKER.reset();
+        if is_probe {
+            query(false).await.unwrap_err();
+            pause(30_000).await;
+        }
+        IS_REPAIRED.store(false, SeqCst);
+        assert_eq!((kind(query(true).await), IS_REPAIRED.load(SeqCst)), (Kind::Network, false));
+    }
+}

@@ -104,7 +104,8 @@ async fn a_call_that_waits_hears_of_the_time_that_a_resumed_plan_had_worked() {
     let start = async |parent: &Run| {
         let plan = Plan::<anyhow::Error>::new("work").store(store.clone());
         let mut plan = plan.step("slow", |_| reach(service, 60_000));
-        plan.run(&Run::builder().id("job").parent(parent).build()).await.unwrap();
+        let outcome = plan.run(&Run::builder().id("job").parent(parent).build()).await;
+        assert_eq!(outcome.unwrap().status(), Status::Failed);
     };
     start(&Run::builder().budget(within(2500)).build()).await;
 
@@ -114,4 +115,18 @@ async fn a_call_that_waits_hears_of_the_time_that_a_resumed_plan_had_worked() {
     pause(100).await;
     start(&parent).await;
     assert_eq!((beside.await.unwrap(), service.now()), (Kind::BudgetExhausted, 4000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_call_in_a_task_of_its_own_follows_a_deadline_that_moves() {
+    #[resilient(concurrency = 1)]
+    async fn alone() -> Result<()> {
+        std::future::pending().await
+    }
+    tokio::spawn(alone());
+    let (run, start) = (Run::builder().budget(within(9000)).build(), tokio::time::Instant::now());
+    let queued = tokio::spawn(run.scope(alone()));
+    pause(100).await;
+    run.set_budget(within(2000));
+    assert_eq!((kind(queued.await.unwrap()), start.elapsed()), (Kind::BudgetExhausted, ms(2000)));
 }

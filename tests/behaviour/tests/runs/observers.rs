@@ -325,3 +325,22 @@ async fn a_channel_ends_with_its_last_sender_and_counts_what_nobody_can_take() {
     drop(Run::builder().observer(&observer).build());
     assert_eq!(observer.lost(), 2);
 }
+
+#[test]
+fn a_breaker_that_is_used_by_hand_reports_its_changes() {
+    use resilient_tools::BreakerState::{Closed, ForcedOpen, Open};
+    let (observer, mut events) = Observer::channel();
+    let (run, breaker) =
+        (Run::builder().observer(&observer).build(), resilient_tools::breaker!("1/30s"));
+    run.enter(|| {
+        breaker.admit().unwrap().failed(Kind::Network);
+        breaker.reset();
+        breaker.force_open();
+    });
+    let state = |event: Event| match event.what() {
+        What::Breaker(state) => Some(*state),
+        _ => None,
+    };
+    let states: Vec<_> = events.drain().into_iter().filter_map(state).collect();
+    assert_eq!(states, [Open, Closed, ForcedOpen]);
+}

@@ -1,3 +1,6 @@
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use resilient_tools::{Budget, Kind, Observer, Run, Runs, What, resilient};
@@ -116,4 +119,37 @@ async fn a_later_round_of_a_call_is_no_step_but_a_call_of_another_tool_is() {
         resilient_tools::__private::continuing(&run, continued, look(1)).await.unwrap();
         assert_eq!(run.ledger().steps(), steps, "{continued}");
     }
+}
+
+#[tokio::test]
+async fn a_decision_inside_a_body_stays_in_its_attempt() {
+    #[resilient(timeout = "1s")]
+    async fn outer(run: &Run) -> Result<Option<u32>, Error> {
+        run.decide(async { Ok(resilient_tools::attempt::number()) }).await.0
+    }
+    let run = Run::new();
+    assert_eq!(run.scope(outer(&run)).await.unwrap(), Some(1));
+}
+
+#[tokio::test]
+async fn a_run_keeps_no_waker_of_what_has_ceased_to_wait() {
+    struct Task;
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {
+            panic!("it was woken after it had left");
+        }
+    }
+    #[resilient(retry = "fixed(1s)")]
+    async fn hang() -> Result<(), Error> {
+        std::future::pending().await
+    }
+    let (run, task) = (Run::new(), Arc::new(Task));
+    {
+        let waker = Waker::from(Arc::clone(&task));
+        let mut context = Context::from_waker(&waker);
+        assert!(pin!(run.stopped()).poll(&mut context).is_pending());
+        assert!(pin!(run.scope(hang())).poll(&mut context).is_pending());
+    }
+    assert_eq!(Arc::strong_count(&task), 1);
+    run.cancel();
 }
