@@ -53,5 +53,5 @@ pub async fn interrupt_one() -> Result<(), Kind> {
     let kind = ended.ok().and_then(|joined| Some(joined.ok()?.err()?.classify().kind()));
     let expected = if cancels { Kind::Cancelled } else { Kind::BudgetExhausted };
     Promise::Interrupted.check(kind == Some(expected));
-    Err(expected)
+    Err(kind.unwrap_or(Kind::Timeout))
 }
